@@ -69,11 +69,6 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         self.kind == Kind::Transient
     }
-
-    /// CloudFormation calls nearly everything a `ValidationError`; only the message differs.
-    pub(super) fn says(&self, phrase: &str) -> bool {
-        self.code == "ValidationError" && self.message.contains(phrase)
-    }
 }
 
 impl<E> From<SdkError<E, HttpResponse>> for Error

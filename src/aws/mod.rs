@@ -7,6 +7,7 @@ mod failures;
 mod messages;
 mod pace;
 mod parameters;
+mod poll;
 mod reasons;
 mod response;
 mod sandbox;
@@ -37,7 +38,8 @@ pub use bucket::{Bucket, Object};
 pub use error::{Error, Kind};
 pub use messages::MAX_SUBJECT;
 pub use pace::Share;
-pub use response::ResponseUrl;
+pub use poll::Polling;
+pub use response::{Courier, Delivery, ResponseUrl};
 pub use sandbox::{Leftover, OwnParameter, OwnStack, Sandbox};
 pub use stacks::StackPage;
 pub use update::{Refusal, UpdateSlot};
@@ -48,7 +50,7 @@ const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
 /// One account and region. Clients are built on first use, and share one connection pool.
 pub struct Aws {
     config: SdkConfig,
-    http: SharedHttpConnector,
+    courier: Box<dyn Courier>,
     pacers: Pacers,
     cloudformation: OnceLock<aws_sdk_cloudformation::Client>,
     ssm: OnceLock<aws_sdk_ssm::Client>,
@@ -59,16 +61,15 @@ pub struct Aws {
 
 impl Aws {
     pub fn new(config: SdkConfig, http: SharedHttpConnector, share: Share) -> Self {
-        let connector = http.clone();
         let config = config
             .into_builder()
-            .http_client(http_client_fn(move |_, _| connector.clone()))
+            .http_client(http_client_fn(move |_, _| http.clone()))
             // The SDK's retries would go round the pacer, and would repeat UpdateStack.
             .retry_config(RetryConfig::disabled())
             .build();
         Self {
             config,
-            http,
+            courier: Box::new(response::Reqwest),
             pacers: Pacers::new(share),
             cloudformation: OnceLock::new(),
             ssm: OnceLock::new(),

@@ -1,6 +1,9 @@
-//! The one table of the reasons that CloudFormation gives for a failure.
+//! CloudFormation's phrases: the reasons that it gives for a failure, and for refusing a call.
 
-use crate::model::{Reason, Symptom};
+use std::collections::BTreeSet;
+
+use super::Error;
+use crate::model::{Name, Pin, Reason, Symptom};
 
 /// A reason fits if, for each list, it or its resource's type has one of the phrases.
 type Pattern = &'static [&'static [&'static str]];
@@ -13,6 +16,8 @@ const DENIED: &[&str] = &[
     "unauthorizedtaggingoperation",
 ];
 
+const MISMATCH: &str = "last modified date does not match";
+
 /// In lower case. The first that fits counts.
 #[rustfmt::skip]
 const PATTERNS: &[(Symptom, Pattern)] = &[
@@ -23,7 +28,7 @@ const PATTERNS: &[(Symptom, Pattern)] = &[
     (Symptom::Cancelled, &[&["resource creation cancelled", "resource update cancelled"]]),
     (Symptom::NoChanges, &[&["didn't contain changes", "no updates are to be performed"]]),
     (Symptom::ReferenceRejected, &[&["incorrect format is used in the following ssm reference"]]),
-    (Symptom::StalePin, &[&["last modified date does not match"]]),
+    (Symptom::StalePin, &[&[MISMATCH]]),
     (Symptom::ParameterNotFound, &[&["parameters: [ssm"], &["] cannot be found"]]),
     (Symptom::ParameterNotFound, &[&["unable to fetch parameters"]]),
     (Symptom::StackPolicy, &[&["denied by stack policy", "not allowed by stack policy"]]),
@@ -57,6 +62,63 @@ pub(super) fn reason(text: Option<&str>, kind: Option<&str>) -> Reason {
 /// The ARN in `Nested change set ARN was not successfully created`.
 pub(super) fn nested_change_set(reason: &str) -> Option<&str> {
     reason.strip_prefix("Nested change set ")?.split(' ').next()
+}
+
+/// The pins in `Parameters: [ssm:NAME:VERSION:MS, ...] last modified date does not match ...`.
+pub(super) fn mismatched_pins(reason: &str) -> BTreeSet<(Name, Pin)> {
+    let Some((before, _)) = reason.split_once(&format!("] {MISMATCH}")) else {
+        return BTreeSet::new();
+    };
+    let Some((_, list)) = before.rsplit_once('[') else {
+        return BTreeSet::new();
+    };
+    list.split(',').filter_map(listed_pin).collect()
+}
+
+fn listed_pin(entry: &str) -> Option<(Name, Pin)> {
+    let (_service, reference) = entry.trim().split_once(':')?;
+    let (name, pin) = reference.split_once(':')?;
+    Some((name.parse().ok()?, Pin::parse(pin)?))
+}
+
+/// Why CloudFormation refused a call. It calls nearly everything a `ValidationError`, and only the
+/// message differs.
+impl Error {
+    pub(super) fn symptom(&self) -> Option<Symptom> {
+        reason(self.validation_message(), None).symptom
+    }
+
+    pub(super) fn is_unknown_stack(&self) -> bool {
+        self.says("does not exist")
+    }
+
+    pub(super) fn is_unknown_type(&self) -> bool {
+        self.code == "TypeNotFoundException" || self.says("typeName")
+    }
+
+    pub(super) fn is_unused_export(&self) -> bool {
+        self.says("is not imported")
+    }
+
+    pub(super) fn is_wrong_stack_state(&self) -> bool {
+        self.says("state and can not be updated")
+    }
+
+    pub(super) fn is_repeated_token(&self) -> bool {
+        self.code == "TokenAlreadyExistsException"
+    }
+
+    pub(super) fn is_missing_capability(&self) -> bool {
+        self.code.starts_with("InsufficientCapabilities")
+    }
+
+    fn says(&self, phrase: &str) -> bool {
+        self.validation_message().is_some_and(|message| message.contains(phrase))
+    }
+
+    fn validation_message(&self) -> Option<&str> {
+        (self.code == "ValidationError").then_some(&self.message)
+    }
 }
 
 #[cfg(test)]

@@ -1,43 +1,83 @@
 //! The PUT that answers a custom resource request.
 
-use aws_smithy_runtime_api::client::http::HttpConnector;
-use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
-use url::Url;
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use reqwest::redirect::Policy;
+use url::{Position, Url};
 
-use super::{Api, Aws, Error, Kind};
+use super::{Api, Aws, CONNECT_TIMEOUT, Error, Kind};
 
 /// A signed URL. It has no `Debug` or `Display`: whoever reads it can answer in our place.
-pub struct ResponseUrl(String);
+pub struct ResponseUrl(Url);
+
+/// Makes one PUT. Tests that have no sockets bring their own.
+pub trait Courier: Send + Sync {
+    fn put<'a>(&'a self, url: &'a Url, body: &'a str) -> BoxFuture<'a, Delivery>;
+}
+
+/// It has no room for a client's error, which would quote the URL.
+pub enum Delivery {
+    Status(u16),
+    NoReply,
+    NoClient,
+}
+
+pub(super) struct Reqwest;
+
+impl Courier for Reqwest {
+    /// Sends no Content-Type, which the signature forbids, and follows no redirect.
+    fn put<'a>(&'a self, url: &'a Url, body: &'a str) -> BoxFuture<'a, Delivery> {
+        async move {
+            // Built only now, because it loads the root certificates and no other trigger needs it.
+            let client = reqwest::Client::builder().redirect(Policy::none());
+            let Ok(client) = client.connect_timeout(CONNECT_TIMEOUT).build() else {
+                return Delivery::NoClient;
+            };
+            match client.put(url.clone()).body(body.to_owned()).send().await {
+                Ok(reply) => Delivery::Status(reply.status().as_u16()),
+                Err(_) => Delivery::NoReply,
+            }
+        }
+        .boxed()
+    }
+}
 
 impl Aws {
+    pub fn with_courier(self, courier: impl Courier + 'static) -> Self {
+        Self { courier: Box::new(courier), ..self }
+    }
+
     /// Accepts https, or the origin of the configured AWS endpoint.
     pub fn response_url(&self, text: &str) -> Option<ResponseUrl> {
         let url = Url::parse(text).ok()?;
         let endpoint = self.config.endpoint_url().and_then(|own| Url::parse(own).ok());
-        let trusted =
-            url.scheme() == "https" || endpoint.is_some_and(|e| e.origin() == url.origin());
-        // The text goes out as it came, since the signature covers its exact escapes.
-        trusted.then(|| ResponseUrl(text.to_owned()))
+        let is_endpoint = endpoint.is_some_and(|endpoint| endpoint.origin() == url.origin());
+        if url.scheme() != "https" && !is_endpoint {
+            return None;
+        }
+        // The signature covers the exact path and query. Parsing leaves CloudFormation's as they
+        // are, since they come fully escaped.
+        let given = text.splitn(4, '/').nth(3);
+        if given != url[Position::BeforePath..Position::AfterQuery].strip_prefix('/') {
+            return None;
+        }
+        Some(ResponseUrl(url))
     }
 
-    /// Sends no Content-Type, which the signature forbids, and follows no redirect.
     pub async fn respond(&self, url: &ResponseUrl, body: &str) -> Result<(), Error> {
         self.call(Api::Respond, || async {
-            let mut request = HttpRequest::new(body.into());
-            let addressed = request.set_uri(url.0.as_str()).and(request.set_method("PUT"));
-            addressed.map_err(|_| Error::new(Kind::Other, "the response URL is not valid"))?;
-            let reply = self.http.call(request).await;
-            let reply = reply.map_err(|_| Error::new(Kind::Transient, "it was not delivered"))?;
-            match reply.status().as_u16() {
-                200..300 => Ok(()),
-                status @ (408 | 429 | 500..) => Err(Error::new(Kind::Transient, http(status))),
-                status => Err(Error::new(Kind::Other, http(status))),
+            match self.courier.put(&url.0, body).await {
+                Delivery::Status(200..300) => Ok(()),
+                Delivery::Status(status @ (408 | 429 | 500..)) => {
+                    Err(Error::new(Kind::Transient, format!("HTTP {status}")))
+                }
+                Delivery::Status(status) => Err(Error::new(Kind::Other, format!("HTTP {status}"))),
+                Delivery::NoReply => Err(Error::new(Kind::Transient, "it was not delivered")),
+                Delivery::NoClient => {
+                    Err(Error::new(Kind::Other, "the root certificates could not be loaded"))
+                }
             }
         })
         .await
     }
-}
-
-fn http(status: u16) -> String {
-    format!("HTTP {status}")
 }

@@ -9,14 +9,12 @@ use std::time::Duration;
 use aws_sdk_cloudformation::types::ChangeSetStatus;
 use aws_sdk_ssm::types::ParameterType;
 use futures::future;
-use tokio::time::{Instant, sleep};
+use tokio::time::Instant;
 
 use super::reasons::reason;
-use super::{Api, Aws, Error, Kind, attempt};
+use super::{Api, Aws, Error, Kind, Polling, attempt};
 use crate::model::{Name, Phase, Pin, Reason, Revision, Stack, StackId};
 
-const FIRST_POLL: Duration = Duration::from_millis(100);
-const SLOWEST_POLL: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct OwnStack(StackId);
@@ -255,7 +253,8 @@ fn refusal(error: Error) -> Result<Reason, Error> {
 
 /// Looks until `look` finds something, through any fault that may pass.
 async fn poll<T>(look: impl AsyncFn() -> Result<Option<T>, Error>) -> Result<T, Error> {
-    let (deadline, mut pause) = (Instant::now() + PATIENCE, FIRST_POLL);
+    let deadline = Instant::now() + PATIENCE;
+    let mut polling = Polling::new();
     loop {
         let error = match look().await {
             Ok(Some(found)) => return Ok(found),
@@ -265,7 +264,6 @@ async fn poll<T>(look: impl AsyncFn() -> Result<Option<T>, Error>) -> Result<T, 
         if !error.is_transient() || Instant::now() >= deadline {
             return Err(error);
         }
-        sleep(pause).await;
-        pause = SLOWEST_POLL.min(pause * 3 / 2);
+        polling.pause().await;
     }
 }

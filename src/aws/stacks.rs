@@ -1,13 +1,14 @@
 //! Reading from CloudFormation.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use aws_sdk_cloudformation::types::{self, RegistryType, StackStatus, TemplateStage};
 use aws_smithy_types::DateTime;
 
+use super::reasons::mismatched_pins;
 use super::{Api, Aws, Error, millis};
 use crate::model::{
-    ChangeSets, History, Name, Phase, Pin, Revision, Schema, Secret, Stack, StackEvent, StackId,
+    ChangeSets, History, Phase, Revision, Schema, Secret, Stack, StackEvent, StackId,
     StackParameter, Status, Token,
 };
 
@@ -64,7 +65,7 @@ impl Aws {
         let request = self.cloudformation().describe_stacks().stack_name(name_or_id);
         match self.call(Api::DescribeStacks, || request.clone().send()).await {
             Ok(reply) => Ok(reply.stacks.into_iter().flatten().next()),
-            Err(error) if error.says("does not exist") => Ok(None),
+            Err(error) if error.is_unknown_stack() => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -165,7 +166,7 @@ impl Aws {
             reply.next_token
         });
         match read.await {
-            Err(error) if !error.says("is not imported") => Err(error),
+            Err(error) if !error.is_unused_export() => Err(error),
             _ => Ok(importers),
         }
     }
@@ -190,9 +191,7 @@ impl Aws {
         let request = request.r#type(RegistryType::Resource).type_name(kind);
         match self.call(Api::DescribeType, || request.clone().send()).await {
             Ok(reply) => Ok(reply.schema().and_then(|text| serde_json::from_str(text).ok())),
-            Err(error) if error.code == "TypeNotFoundException" || error.says("typeName") => {
-                Ok(None)
-            }
+            Err(error) if error.is_unknown_type() => Ok(None),
             Err(error) => Err(error),
         }
     }
@@ -230,16 +229,4 @@ fn stack(described: &types::Stack) -> Option<Stack> {
         has_service_role: described.role_arn().is_some_and(|role| !role.is_empty()),
         root: described.root_id().and_then(StackId::parse),
     })
-}
-
-/// The pins in `Parameters: [ssm:NAME:VERSION:MS, ...] last modified date does not match ...`.
-pub(super) fn mismatched_pins(reason: &str) -> BTreeSet<(Name, Pin)> {
-    let list = reason.split_once("] last modified date does not match");
-    let list = list.and_then(|(head, _)| head.rsplit_once('['));
-    let entries = list.into_iter().flat_map(|(_, list)| list.split(','));
-    let pins = entries.filter_map(|entry| {
-        let (name, pin) = entry.trim().split_once(':')?.1.split_once(':')?;
-        Some((name.parse().ok()?, Pin::parse(pin)?))
-    });
-    pins.collect()
 }

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use aws_sdk_cloudformation::types::Parameter;
 
 use super::pace::Slot;
-use super::stacks::mismatched_pins;
+use super::reasons::mismatched_pins;
 use super::{Api, Aws, Error, Kind, attempt};
-use crate::model::{Name, Pin, Update};
+use crate::model::{Name, Pin, Symptom, Update};
 
 /// An update that CloudFormation did not start, for a reason that another plan may get past.
 #[derive(Debug, strum::Display)]
@@ -71,25 +71,21 @@ fn unless_empty<T>(items: Vec<T>) -> Option<Vec<T>> {
 fn refusal(error: Error) -> Result<Refusal, Error> {
     let mismatched = mismatched_pins(&error.message);
     if !mismatched.is_empty() {
-        Ok(Refusal::Mismatched(mismatched))
-    } else if error.says("No updates are to be performed") {
-        Ok(Refusal::NoChanges)
-    } else if error.says("Incorrect format is used in the following SSM reference") {
-        Ok(Refusal::TimesRejected)
-    } else if error.says("state and can not be updated")
-        || error.code == "TokenAlreadyExistsException"
-    {
-        Ok(Refusal::Overtaken)
-    } else if error.kind != Kind::Other
-        || error.code.starts_with("InsufficientCapabilities")
-        || error.says("] cannot be found")
-        || error.says("Unable to fetch parameters")
-    {
-        Err(error)
-    } else {
-        let message = "its reason is withheld, as it can quote values. It is in the UpdateStack \
-                       event in CloudTrail";
-        let message = message.to_owned();
-        Err(Error { message, ..error })
+        return Ok(Refusal::Mismatched(mismatched));
+    }
+    if error.is_wrong_stack_state() || error.is_repeated_token() {
+        return Ok(Refusal::Overtaken);
+    }
+    match error.symptom() {
+        Some(Symptom::NoChanges) => Ok(Refusal::NoChanges),
+        Some(Symptom::ReferenceRejected) => Ok(Refusal::TimesRejected),
+        // These messages quote only names.
+        Some(Symptom::ParameterNotFound) => Err(error),
+        _ if error.kind != Kind::Other || error.is_missing_capability() => Err(error),
+        _ => {
+            let message = "its reason is withheld, as it can quote values. It is in the \
+                           UpdateStack event in CloudTrail";
+            Err(Error { message: message.to_owned(), ..error })
+        }
     }
 }

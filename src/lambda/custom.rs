@@ -1,6 +1,8 @@
 //! `Custom::SsmPin`. Without an answer its stack hangs, so [`answer`] owns the one response and
 //! sends it whatever becomes of the work.
 
+mod wire;
+
 use std::collections::BTreeSet;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
@@ -8,7 +10,7 @@ use std::time::Duration;
 use futures::FutureExt;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
 use super::queue::Job;
@@ -16,10 +18,10 @@ use super::telemetry::Tally;
 use super::trigger::decode;
 use super::{Error, Function, MARGIN};
 use crate::aws::Aws;
-use crate::model::{Lookup, Name, Outcome, StackId, Waiver, digest};
+use crate::model::{Lookup, Name, Outcome, StackId, Waiver};
 use crate::reconcile::{self, Request, Run, Scan};
+use wire::{Asked, Attributes, Resource};
 
-const MAX_RESPONSE_BYTES: usize = 4096;
 /// Whatever is still running this long before the deadline is abandoned.
 const LAST_CALL: Duration = Duration::from_secs(2);
 
@@ -55,20 +57,21 @@ pub(super) async fn answer(
     end: Instant,
     tally: &mut Tally,
 ) -> Result<(), Error> {
-    let url = request["ResponseURL"].as_str().and_then(|url| aws.response_url(url));
-    let url = url.ok_or_else(|| Error::Payload("ResponseURL must be an https URL".into()))?;
-    let end = service_timeout(&request).map_or(end, |timeout| end.min(Instant::now() + timeout));
+    let (asked, reply) = wire::receive(aws, &request)?;
+    let end = service_timeout(&asked).map_or(end, |timeout| end.min(Instant::now() + timeout));
 
     let mut repairs = None;
     let work = async {
-        match request["RequestType"].as_str() {
-            Some("Delete") => Ok(json!({})),
-            Some("Create" | "Update") => {
+        match asked {
+            Asked::Delete => Ok(Attributes::new()),
+            Asked::Provide(resource) => {
                 let function = function?;
-                let (repair, run) = function.provide(&request, end - MARGIN).await?;
-                Ok(data(&repairs.insert((function, repair, run)).2))
+                let (repair, run) = function.provide(resource, end - MARGIN).await?;
+                let attributes = attributes(&run);
+                repairs = Some((function, repair, run));
+                Ok(attributes)
             }
-            _ => Err(Error::Payload("RequestType must be Create, Update or Delete".into())),
+            Asked::Malformed(problem) => Err(Error::Payload(problem)),
         }
     };
     // `ServiceTimeout` can be as short as a second.
@@ -81,7 +84,7 @@ pub(super) async fn answer(
     if let Err(error) = &result {
         tally.error("Custom::SsmPin failed", error);
     }
-    aws.respond(&url, &response(&request, result)).await?;
+    reply.send(aws, result).await?;
 
     // Nothing from here on may fail the invocation, or Lambda would have it answer again. Events
     // bring any notice that is cut short.
@@ -92,62 +95,41 @@ pub(super) async fn answer(
     Ok(())
 }
 
-fn data(run: &Run) -> Value {
+fn attributes(run: &Run) -> Attributes {
     let report = run.report();
     let count = |outcomes: &[Outcome]| outcomes.iter().map(|o| report.count(*o)).sum::<usize>();
-    json!({
-        "Repaired": count(&[Outcome::Repaired]).to_string(),
-        "Held": count(&[Outcome::Held, Outcome::Repairable]).to_string(),
-        "Failed": count(&[Outcome::Failed, Outcome::Error]).to_string(),
+    let counts = [
+        ("Repaired", count(&[Outcome::Repaired])),
+        ("Held", count(&[Outcome::Held, Outcome::Repairable])),
+        ("Failed", count(&[Outcome::Failed, Outcome::Error])),
         // How many dependents an unfinished search would have found is not known.
-        "Pending": (count(&[Outcome::Repairing]) + usize::from(!report.complete)).to_string(),
-    })
+        ("Pending", count(&[Outcome::Repairing]) + usize::from(!report.complete)),
+    ];
+    counts.map(|(name, count)| (name.to_owned(), count.to_string())).into()
 }
 
 /// CloudFormation sends numbers as strings.
-fn service_timeout(request: &Value) -> Option<Duration> {
-    let given = &request["ResourceProperties"]["ServiceTimeout"];
+fn service_timeout(asked: &Asked) -> Option<Duration> {
+    let Asked::Provide(resource) = asked else {
+        return None;
+    };
+    let given = &resource.properties["ServiceTimeout"];
     let seconds = given.as_u64().or_else(|| given.as_str()?.parse().ok())?;
     Some(Duration::from_secs(seconds.min(3600)))
 }
 
-fn response(request: &Value, result: Result<Value, Error>) -> String {
-    // A new physical ID would mean replacement, and a Delete for the old one.
-    let physical_id = request["PhysicalResourceId"].as_str().map_or_else(
-        || {
-            let identity = ["StackId", "LogicalResourceId"].map(|key| request[key].to_string());
-            format!("ssm-pin-{}", &digest(identity)[..16])
-        },
-        String::from,
-    );
-    let mut response = json!({
-        "Status": if result.is_ok() { "SUCCESS" } else { "FAILED" },
-        "PhysicalResourceId": physical_id,
-        "StackId": request["StackId"],
-        "RequestId": request["RequestId"],
-        "LogicalResourceId": request["LogicalResourceId"],
-    });
-    match result {
-        Ok(data) => response["Data"] = data,
-        Err(error) => {
-            // No character here takes more than two bytes in JSON.
-            let reason = error.to_string().replace(|c| !(' '..='~').contains(&c), "?");
-            let room = MAX_RESPONSE_BYTES.saturating_sub(response.to_string().len() + 20) / 2;
-            response["Reason"] = reason[..reason.len().min(room)].into();
-        }
-    }
-    response.to_string()
-}
-
 impl Function {
     /// Create and Update.
-    async fn provide(&self, request: &Value, deadline: Instant) -> Result<(Request, Run), Error> {
+    async fn provide(
+        &self,
+        resource: Resource,
+        deadline: Instant,
+    ) -> Result<(Request, Run), Error> {
         // Under another type, its `Mode` and `Allow` would be accepted here and never be found.
-        if request["ResourceType"] != "Custom::SsmPin" {
+        if resource.kind != "Custom::SsmPin" {
             return Err(Error::Payload("the resource's Type must be Custom::SsmPin".into()));
         }
-        let properties: Properties =
-            decode(request["ResourceProperties"].clone()).map_err(Error::Payload)?;
+        let properties: Properties = decode(resource.properties).map_err(Error::Payload)?;
         for waiver in &properties.allow {
             Waiver::unattended(waiver).map_err(|why| Error::Payload(format!("Allow: {why}")))?;
         }
@@ -159,9 +141,9 @@ impl Function {
             return Err(Error::Payload(format!("Parameters: not found: {}", absent.join(", "))));
         }
 
-        self.start_first_scan(&request["RequestId"].to_string()).await?;
+        self.start_first_scan(&resource.request_id).await?;
         let repair = Request {
-            except: request["StackId"].as_str().and_then(StackId::parse),
+            except: StackId::parse(&resource.stack_id),
             ..self.request(properties.parameters, deadline)
         };
         let run = match repair.parameters.is_empty() {

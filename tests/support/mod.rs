@@ -13,11 +13,14 @@ use aws_config::{BehaviorVersion, Region, SdkConfig};
 use aws_credential_types::Credentials;
 use aws_credential_types::provider::SharedCredentialsProvider;
 use aws_sim::{BatchOutcome, Queue, QueueSettings, Sim};
-use aws_smithy_runtime_api::client::http::SharedHttpConnector;
+use aws_smithy_runtime_api::client::http::{HttpConnector, SharedHttpConnector};
+use aws_smithy_runtime_api::client::orchestrator::HttpRequest;
+use futures::future::BoxFuture;
 use serde_json::Value;
-use ssm_pin::aws::{Aws, Share};
+use ssm_pin::aws::{Aws, Courier, Delivery, Share};
 use ssm_pin::lambda::{Config, Error, Handler};
 use ssm_pin::model::{Entry, Report};
+use url::Url;
 
 pub const BUCKET: &str = "ssm-pin-state";
 /// The access key that the function signs with.
@@ -36,7 +39,25 @@ pub fn connect(sim: &Sim, access_key: &str, share: Share) -> Aws {
         .endpoint_url(sim.endpoint())
         .time_source(sim.time_source())
         .sleep_impl(sim.sleep_impl());
-    Aws::new(config.build(), SharedHttpConnector::new(sim.clone()), share)
+    let aws = Aws::new(config.build(), SharedHttpConnector::new(sim.clone()), share);
+    aws.with_courier(InProcess(sim.clone()))
+}
+
+/// Hands a custom resource's answer to the simulator.
+struct InProcess(Sim);
+
+impl Courier for InProcess {
+    fn put<'a>(&'a self, url: &'a Url, body: &'a str) -> BoxFuture<'a, Delivery> {
+        let mut request = HttpRequest::new(body.into());
+        request.set_method("PUT").unwrap();
+        request.set_uri(url.as_str()).unwrap();
+        Box::pin(async {
+            match HttpConnector::call(&self.0, request).await {
+                Ok(reply) => Delivery::Status(reply.status().as_u16()),
+                Err(_) => Delivery::NoReply,
+            }
+        })
+    }
 }
 
 pub struct World {

@@ -95,6 +95,7 @@ async fn a_bad_request_fails_with_a_reason_that_names_the_culprit() {
         (create(json!({"Allow": ["everything"]})), "everything"),
         (for_the_key().with("ResourceType", "Custom::Pin"), "Type"),
         (for_the_key().with("RequestType", "Read"), "RequestType"),
+        (for_the_key().with("RequestType", "Update"), "PhysicalResourceId"),
     ];
     each(rows, async |(request, culprit)| {
         let mut account = one_stale_stack().await;
@@ -128,6 +129,14 @@ async fn bad_configuration_fails_a_create_but_nothing_fails_a_delete() {
     let delete = delete.with("ResourceType", "Custom::Other");
     assert_eq!(answer(&mut account, delete).await["Status"], "SUCCESS");
     assert_eq!(account.sim.counts(), [("PutResponse".into(), 2)].into());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_delete_that_does_not_parse_still_succeeds() {
+    let delete = CustomRequest::delete("publisher", "id", json!({})).with("ResourceType", 7);
+    let answer = answer(&mut Account::new(), delete).await;
+    assert_eq!(answer["Status"], "SUCCESS");
+    assert_eq!(answer["PhysicalResourceId"], "id");
 }
 
 #[tokio::test(start_paused = true)]
@@ -232,10 +241,11 @@ async fn if_the_answer_is_refused_the_invocation_fails_so_that_lambda_retries() 
 
 /// The simulator is the function's only connector, so none of these could be dialled.
 #[tokio::test(start_paused = true)]
-async fn a_response_url_that_is_neither_https_nor_the_endpoints_gets_no_call() {
+async fn a_response_url_that_is_untrusted_or_cannot_be_sent_unchanged_gets_no_call() {
     let urls = [
         json!("http://127.0.0.1:2/?X-Amz-Signature=1"),
         json!("ftp://127.0.0.1:1/?X-Amz-Signature=1"),
+        json!("https://127.0.0.1:1/a/../b?X-Amz-Signature=1"),
         json!("not a URL"),
         json!(7),
     ];

@@ -9,6 +9,7 @@ mod installation;
 mod notices;
 mod pins;
 mod queue;
+mod response;
 mod settings;
 mod stored_format;
 mod templates;
