@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import boto3
 from botocore.config import Config
 
-ROOT = Path(__file__).resolve().parent.parent
+ROOT = Path(__file__).resolve().parents[2]
 DEBUG = ROOT / os.environ.get("CARGO_TARGET_DIR", "target") / "debug"
 HOST = "127.0.0.1"
 REGION = "us-east-1"
