@@ -11,6 +11,7 @@ use ssm_pin::plan::{Actor, Policy};
 use ssm_pin::reconcile::{Cause, Engine, Goal, Request, Target, Wait};
 use strum::IntoEnumIterator;
 
+use super::is_error;
 use super::seeds::{self, Totals, chance, paused, pick};
 use super::spelling::spell;
 use crate::support::{BUCKET, World, connect};
@@ -19,6 +20,13 @@ use crate::support::{BUCKET, World, connect};
 const WORDS: [&str; 3] = ["a", "b", "c"];
 /// The parameters behind the typed stack parameters.
 const SOURCES: [&str; 3] = ["typed", "masked", "list"];
+
+/// The only errors that a repair may end in, and only if CloudFormation pins built names. Each
+/// follows its refusal of a pin that ssm-pin could not move.
+const BUILT_PIN_ERRORS: [&str; 2] = [
+    "kept changing while the repair was planned",
+    "rejects the format of the template's references",
+];
 
 /// A type, some of its properties, and some of its attributes.
 const TYPES: &[(&str, &str, &str)] = &[
@@ -204,7 +212,7 @@ async fn predict(seed: u64, totals: &mut Totals) -> Result<(), String> {
     let entry = repair_waiving_everything(&sim).await;
     let view = sim.stack("app");
     let fault = match &view.updates[..] {
-        [] if dialect.pins_built_names && entry.outcome == Outcome::Error => {
+        [] if dialect.pins_built_names && is_error(&entry, &BUILT_PIN_ERRORS) => {
             // The pin of a name that is built from a masked or moving value cannot be followed.
             totals.note("refused");
             return Ok(());

@@ -6,6 +6,10 @@ use ssm_pin::model::{Code, Entry, Hold, Outcome};
 use super::State;
 use super::design::{Design, FUNCTION, PROTECTED, Sink};
 use super::truth::{Input, Truth, is_stable};
+use crate::proof::is_error;
+
+/// The only errors that a stack may be left in, and only if it is ambiguous.
+const AMBIGUITY_ERRORS: [&str; 1] = ["both with a version and without"];
 
 impl State {
     /// `entry` is what the last sweep said of the stack.
@@ -15,7 +19,7 @@ impl State {
         let Some(entry) = entry else {
             return self.check_silence(sim, &truth);
         };
-        if entry.outcome == Outcome::Error && is_ambiguous(&truth) {
+        if is_error(entry, &AMBIGUITY_ERRORS) && is_ambiguous(&truth) {
             return self.totals.note("excused: one pin for two references");
         }
         if entry.outcome != Outcome::Held || entry.reasons.is_empty() {
