@@ -6,22 +6,17 @@ use std::collections::BTreeMap;
 use aws_sim::{ChangeKind, Deploy, Dialect, Put, Sim, read_template};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use ssm_pin::model::Action;
+use ssm_pin::model::{Action, Code, Waiver};
+use strum::IntoEnumIterator;
 
 use super::account::{APP, Account, KEY, NEW, OLD, assert_says, each, file};
 use crate::support::templates::ROLE;
 
 /// The holds that `SSM_PIN_ALLOW` can waive.
-pub const WAIVABLE: [&str; 8] = [
-    "backlog",
-    "changed-value",
-    "managed",
-    "nested",
-    "pending-change-set",
-    "question-mark",
-    "replacement",
-    "side-effect",
-];
+pub fn waivable_codes() -> Vec<String> {
+    let codes = Code::iter().map(|code| code.to_string());
+    codes.filter(|code| Waiver::unattended(code).is_ok()).collect()
+}
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
@@ -146,7 +141,7 @@ impl Case {
         assert_eq!(notes, self.notes);
 
         let holds: Vec<_> = self.verdict.split(' ').skip(1).collect();
-        let is_waivable = |hold: &&str| WAIVABLE.contains(&hold.split(':').next().unwrap());
+        let is_waivable = |hold: &&str| Waiver::unattended(hold).is_ok();
         if self.verdict == "repaired" {
             assert_repaired_as_predicted(&account, name);
         } else {
@@ -174,7 +169,7 @@ async fn waive(account: &mut Account, name: &str, waivable: &[&str], rest: &[&st
     assert_says(&command, &options);
 
     let before = account.verdict(name);
-    let elsewhere = WAIVABLE.map(|code| format!("{code}:Elsewhere"));
+    let elsewhere = Vec::from_iter(waivable_codes().iter().map(|code| format!("{code}:Elsewhere")));
     account.set("SSM_PIN_ALLOW", &elsewhere.join(","));
     assert_eq!(account.ask("repair", name).await, before);
 
@@ -183,7 +178,7 @@ async fn waive(account: &mut Account, name: &str, waivable: &[&str], rest: &[&st
         account.ask("repair", name).await;
         assert_repaired_as_predicted(account, name);
     } else {
-        account.set("SSM_PIN_ALLOW", &WAIVABLE.join(","));
+        account.set("SSM_PIN_ALLOW", &waivable_codes().join(","));
         account.ask("repair", name).await;
         account.assert_untouched(name, &format!("held {}", rest.join(" ")));
     }

@@ -3,10 +3,13 @@
 use std::collections::BTreeSet;
 
 use aws_sim::{Config, CustomRequest, Deploy, read_template};
+use regex_lite::Regex;
 use serde_json::{Value, json};
+use ssm_pin::model::{Code, Waiver};
+use strum::IntoEnumIterator;
 
 use super::account::{APP, Account, KEY, NEW, app, each, file, table};
-use super::cases::WAIVABLE;
+use super::cases::waivable_codes;
 use crate::support::templates::{self, ROLE};
 use crate::support::{FUNCTION_KEY, QUIET, TIMEOUT, connect};
 
@@ -175,10 +178,30 @@ async fn the_tests_run_with_the_templates_timeouts() {
 #[tokio::test(start_paused = true)]
 async fn the_template_offers_exactly_the_waivers_that_the_function_takes() {
     let template = read_template(&file("template.yaml")).unwrap();
-    let pattern = template["Parameters"]["Allow"]["AllowedPattern"].as_str();
-    let offered = format!("(({})(", WAIVABLE.join("|"));
-    assert!(pattern.unwrap().starts_with(&offered));
-    let mut account = Account::with(Config::default(), &[("Allow", &WAIVABLE.join(","))]);
+    let allow = &template["Parameters"]["Allow"];
+    // It ends `(,(?!$)|$))*` to forbid a last comma, and `Regex` cannot look ahead.
+    let pattern = allow["AllowedPattern"].as_str().unwrap().replace("(?!$)", r"\b");
+    let whole = Regex::new(&format!("^(?:{pattern})$")).unwrap();
+    let words = |text: &str| -> BTreeSet<String> {
+        text.split(|c: char| !c.is_alphabetic() && c != '-').map(String::from).collect()
+    };
+    let described = words(allow["ConstraintDescription"].as_str().unwrap());
+    for code in Code::iter().map(|code| code.to_string()) {
+        let is_waivable = Waiver::unattended(&code).is_ok();
+        assert_eq!(whole.is_match(&code), is_waivable, "{code}");
+        assert_eq!(whole.is_match(&format!("{code}:Table1")), is_waivable, "{code}");
+        assert_eq!(described.contains(&code), is_waivable, "{code} in ConstraintDescription");
+    }
+    // Nor does it offer a word that is no code at all.
+    let offered = Regex::new("[a-z][a-z-]{2,}").unwrap();
+    for word in offered.find_iter(&pattern.replace("[A-Za-z0-9]", "")) {
+        Waiver::unattended(word.as_str()).unwrap();
+    }
+
+    let all = waivable_codes().join(",");
+    assert!(whole.is_match(&all));
+    assert!(!whole.is_match(&format!("{all},")));
+    let mut account = Account::with(Config::default(), &[("Allow", &all)]);
     account.invoke(json!({"action": "plan"})).await.unwrap();
 }
 
