@@ -3,7 +3,11 @@
 mod configuration;
 mod explain;
 mod owned;
+#[cfg(target_os = "linux")]
+mod prompt;
 mod repair;
 mod rig;
 mod selftest;
 mod source;
+#[cfg(target_os = "linux")]
+mod terminal;

@@ -11,6 +11,7 @@ use tokio::process::{Child, Command};
 
 use crate::support::templates::{deploy_both, recreate_both};
 
+pub const BINARY: &str = env!("CARGO_BIN_EXE_ssm-pin");
 pub const ACCESS_KEY: &str = "OPERATOR";
 /// Long enough that an operation ends only when the test ends it.
 pub const FOR_EVER: Duration = Duration::from_secs(3600);
@@ -58,11 +59,16 @@ impl Rig {
         self.sim.enforce(ACCESS_KEY, &policy.to_string());
     }
 
-    /// Nothing of the real environment reaches it but `PATH`.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_ssm-pin"));
+        let mut command = self.program(BINARY);
+        command.args(shlex::split(arguments).unwrap());
         command
-            .args(shlex::split(arguments).unwrap())
+    }
+
+    /// Nothing of the real environment reaches it but `PATH`.
+    pub fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
             .current_dir(self.home.path())
             .env_clear()
             .envs(std::env::var_os("PATH").map(|path| ("PATH", path)))
