@@ -42,9 +42,13 @@ impl AwsError {
 
     pub(crate) fn status_and_code(&self, service: Service) -> (u16, &str) {
         match (self.code.as_str(), service) {
-            ("Throttling", Service::Ssm | Service::Sqs) => (400, "ThrottlingException"),
+            ("Throttling", Service::Ssm | Service::Sqs | Service::CloudControl) => {
+                (400, "ThrottlingException")
+            }
             ("Throttling", Service::S3 | Service::ResponseUrl) => (503, "SlowDown"),
-            ("AccessDenied", Service::Ssm) => (400, "AccessDeniedException"),
+            ("AccessDenied", Service::Ssm | Service::CloudControl) => {
+                (400, "AccessDeniedException")
+            }
             ("AccessDenied", Service::Sns) => (403, "AuthorizationError"),
             ("InternalFailure", Service::Ssm) => (500, "InternalServerError"),
             ("InternalFailure", Service::S3 | Service::Sns) => (500, "InternalError"),

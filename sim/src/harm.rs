@@ -6,7 +6,7 @@ use crate::account::Account;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HarmKind {
     /// Deleting, rolling back or otherwise managing one of the owner's stacks, or overwriting or
-    /// deleting one of the owner's parameters.
+    /// deleting a parameter that is the owner's, or that one of the owner's stacks uses.
     ForbiddenCall,
     /// An update changed a stack parameter, perhaps by leaving it out.
     ParameterReset,
@@ -19,6 +19,8 @@ pub enum HarmKind {
     DeployResumed,
     /// An accepted update that a policy, an import, a custom name or IAM was bound to fail.
     DoomedUpdate,
+    /// An update wrote over a change that had been made outside CloudFormation.
+    DriftUndone,
     /// A custom resource's answer was repeated, too long or malformed.
     BadAnswer,
 }

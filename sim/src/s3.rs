@@ -80,12 +80,9 @@ impl Account {
             return Ok(object);
         }
         // S3 admits that a key is absent only to those who could have listed it.
-        self.authorize_with(
-            "s3:ListBucket",
-            &self.config.arn("s3", bucket),
-            &[("s3:prefix", key)],
-        )?;
-        Err(AwsError::new(404, "NoSuchKey", "The specified key does not exist."))
+        let keys = [keys, &[("s3:prefix", key)]].concat();
+        self.authorize_with("s3:ListBucket", &self.config.arn("s3", bucket), &keys)?;
+        Err(no_such_key())
     }
 
     /// Fetches a `TemplateURL`, path-style or virtual-hosted, with the caller's rights.
@@ -113,7 +110,16 @@ impl Account {
         if key.len() > 1024 {
             return Err(AwsError::new(400, "KeyTooLongError", "Your key is too long"));
         }
-        if call.header("if-none-match") == Some("*") && self.bucket(bucket)?.contains_key(key) {
+        if call.header("if-match").is_some() {
+            self.authorize("s3:GetObject", &self.object_arn(bucket, key))?;
+        }
+        let current = self.bucket(bucket)?.get(key);
+        let has_changed = match (call.header("if-match"), current) {
+            (None, _) => false,
+            (Some(_), None) => return Err(no_such_key()),
+            (Some(etag), Some(object)) => etag.trim_matches('"') != object.etag.trim_matches('"'),
+        };
+        if has_changed || (call.header("if-none-match") == Some("*") && current.is_some()) {
             let message = "At least one of the pre-conditions you specified did not hold";
             return Err(AwsError::new(412, "PreconditionFailed", message));
         }
@@ -209,6 +215,10 @@ impl Account {
     }
 }
 
+fn no_such_key() -> AwsError {
+    AwsError::new(404, "NoSuchKey", "The specified key does not exist.")
+}
+
 fn add_header(response: &mut Response<Bytes>, name: &'static str, value: &str) {
     response.headers_mut().insert(name, value.parse().expect("the value is ASCII"));
 }
@@ -238,6 +248,11 @@ fn unchunk(mut rest: &[u8]) -> Option<Bytes> {
 impl Sim {
     pub fn create_bucket(&self, name: &str) {
         self.account().buckets.entry(name.into()).or_default();
+    }
+
+    /// With everything in it.
+    pub fn delete_bucket(&self, name: &str) {
+        self.account().buckets.remove(name);
     }
 
     /// Every object in the bucket, by key.

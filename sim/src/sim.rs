@@ -171,6 +171,7 @@ impl Account {
         self.faults.admit(&call.action, self.clock.elapsed())?;
         match call.service {
             Service::CloudFormation => self.cloudformation(call),
+            Service::CloudControl => self.cloud_control(call),
             Service::Ssm => self.ssm(call),
             Service::S3 => self.s3(call),
             Service::Sqs => self.sqs(call),

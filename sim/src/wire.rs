@@ -14,6 +14,7 @@ use crate::{custom_resource, s3};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Service {
     CloudFormation,
+    CloudControl,
     Ssm,
     S3,
     Sqs,
@@ -46,7 +47,7 @@ impl Call {
     pub(crate) fn required(&self, name: &str) -> Result<&str> {
         self.param(name).ok_or_else(|| {
             let code = match self.service {
-                Service::Ssm => "ValidationException",
+                Service::Ssm | Service::CloudControl => "ValidationException",
                 Service::CloudFormation => "ValidationError",
                 _ => "MissingParameter",
             };
@@ -83,7 +84,11 @@ impl Call {
 
         let (service, action, params) = if let Some(target) = header("x-amz-target").split_once('.')
         {
-            let service = if target.0 == "AmazonSQS" { Service::Sqs } else { Service::Ssm };
+            let service = match target.0 {
+                "AmazonSQS" => Service::Sqs,
+                "CloudApiService" => Service::CloudControl,
+                _ => Service::Ssm,
+            };
             (service, target.1.to_owned(), serde_json::from_slice(&body).unwrap_or(json!({})))
         } else if path.starts_with(custom_resource::PATH) {
             let params = json!({"Method": head.method.as_str(), "Path": path, "Query": query});
@@ -129,7 +134,7 @@ pub(crate) fn response(status: u16, content_type: &str, body: impl Into<Bytes>) 
 
 pub(crate) fn json_response(call: &Call, status: u16, body: String) -> Response<Bytes> {
     let content_type = match call.service {
-        Service::Sqs => "application/x-amz-json-1.0",
+        Service::Sqs | Service::CloudControl => "application/x-amz-json-1.0",
         _ => "application/x-amz-json-1.1",
     };
     response(status, content_type, body)
@@ -191,6 +196,9 @@ pub(crate) fn error_response(call: &Call, error: &AwsError) -> Response<Bytes> {
     let (status, code) = error.status_and_code(call.service);
     let message = &error.message;
     match call.service {
+        Service::CloudControl => {
+            json_response(call, status, json!({"__type": code, "Message": message}).to_string())
+        }
         Service::Ssm | Service::Sqs => {
             json_response(call, status, json!({"__type": code, "message": message}).to_string())
         }

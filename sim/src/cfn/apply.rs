@@ -22,6 +22,7 @@ impl Account {
                     .into()
             });
             self.log_resource(index, id, resource, &format!("{verb}_IN_PROGRESS"), reason);
+            self.undo_drift(index, change, resource);
             if resource.resource_type == PARAMETER_TYPE {
                 self.write_parameter(
                     declared_parameter(resource),
@@ -29,6 +30,14 @@ impl Account {
                 );
             }
             self.log_resource(index, id, resource, &format!("{verb}_COMPLETE"), None);
+        }
+        // A change to `Metadata` alone is reported as an update, though no handler runs.
+        for id in &plan.metadata_changed {
+            if plan.changes.iter().all(|change| change.logical_id != *id) {
+                for status in ["UPDATE_IN_PROGRESS", "UPDATE_COMPLETE"] {
+                    self.log_resource(index, id, &plan.next.resources[id], status, None);
+                }
+            }
         }
         if kind == Kind::Update {
             self.set_status(index, "UPDATE_COMPLETE_CLEANUP_IN_PROGRESS", None);
@@ -44,7 +53,9 @@ impl Account {
             }
         }
         self.relink(index, &old, &plan.next);
+        self.relist(index, &old, &plan.next);
         let stack = &mut self.cfn.stacks[index];
+        stack.drift.retain(|id, _| plan.next.resources.contains_key(id));
         if let (Kind::Update, Some(update)) = (kind, stack.updates.last_mut()) {
             update.changes = plan.changes;
         }

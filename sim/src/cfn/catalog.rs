@@ -22,14 +22,17 @@ fn expand(kind: &str, lines: &str) -> Schema {
         let fields = lines.lines().filter_map(|line| line.split_once(' '));
         fields.filter(|(key, _)| keys.contains(key)).flat_map(|(_, rest)| rest.split(' ')).collect()
     };
-    let all = words(&["name", "id", "create-only", "conditional", "mutable", "read-only"]);
+    let all =
+        words(&["name", "id", "create-only", "conditional", "mutable", "read-only", "write-only"]);
     let properties: Value =
         all.iter().filter_map(|p| Some((p.split('/').next()?, json!({})))).collect();
     let mut document =
         json!({"typeName": kind, "properties": properties, "additionalProperties": false});
-    let identifier = if words(&["id"]).is_empty() { "name" } else { "id" };
+    let identifier = ["identifier", "id", "name"].map(|key| words(&[key]));
+    let identifier = identifier.into_iter().find(|parts| !parts.is_empty()).unwrap_or_default();
     for (field, names) in [
-        ("primaryIdentifier", words(&[identifier])),
+        ("primaryIdentifier", identifier),
+        ("writeOnlyProperties", words(&["write-only"])),
         ("readOnlyProperties", words(&["id", "read-only"])),
         ("createOnlyProperties", words(&["name", "create-only"])),
         ("conditionalCreateOnlyProperties", words(&["conditional"])),
@@ -43,13 +46,17 @@ fn expand(kind: &str, lines: &str) -> Schema {
         // Real lists differ by type. These invented actions only make a narrow role fail.
         let service = kind.split("::").nth(1).unwrap_or("").to_lowercase();
         let noun = kind.rsplit("::").next().unwrap_or("");
-        for (handler, verb) in [("create", "Create"), ("read", "Get"), ("delete", "Delete")] {
+        for (handler, verb) in [("create", "Create"), ("delete", "Delete")] {
             document["handlers"][handler] =
                 json!({"permissions": [format!("{service}:{verb}{noun}")]});
         }
         if update != ["none"] {
             document["handlers"]["update"] = json!({"permissions": update});
         }
+    }
+    let read = words(&["read"]);
+    if !read.is_empty() {
+        document["handlers"]["read"] = json!({"permissions": read});
     }
     Schema { name_property: words(&["name"]).pop().map(Into::into), ..Schema::new(document) }
 }

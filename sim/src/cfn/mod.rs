@@ -3,9 +3,12 @@
 mod apply;
 mod catalog;
 mod change_sets;
+mod cloud_control;
 mod diff;
+mod drift;
 mod guards;
 mod history;
+mod live;
 mod operation;
 mod pins;
 mod plan;
@@ -20,7 +23,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use change_sets::ChangeSet;
+pub(crate) use drift::Drift;
 pub(crate) use plan::{Plan, Submission, Template};
+pub(crate) use resources::PARAMETER_TYPE;
 pub use resources::Resource;
 pub(crate) use schema::Schema;
 pub use stack::{Change, ChangeKind, Update};
@@ -45,6 +50,7 @@ pub(crate) struct CloudFormation {
     importers: BTreeMap<String, BTreeSet<String>>,
     /// The stack of each change set, by the change set's ID.
     change_sets: BTreeMap<String, usize>,
+    listings: BTreeSet<cloud_control::Listing>,
     pub added_schemas: BTreeMap<String, Arc<Schema>>,
     pub duration_ms: i64,
 }
@@ -58,6 +64,7 @@ impl Default for CloudFormation {
             exports: BTreeMap::new(),
             importers: BTreeMap::new(),
             change_sets: BTreeMap::new(),
+            listings: BTreeSet::new(),
             added_schemas: BTreeMap::new(),
             duration_ms: 6000,
         }

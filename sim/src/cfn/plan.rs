@@ -38,6 +38,7 @@ pub(crate) struct Submission {
     pub role: Option<String>,
     pub tags: Option<BTreeMap<String, String>>,
     pub topics: Option<Vec<String>>,
+    pub alarms: Option<Vec<String>>,
     pub policy: Option<String>,
     pub temporary_policy: Option<String>,
     pub token: Option<Arc<str>>,
@@ -95,7 +96,7 @@ impl Account {
             && outputs_changed.is_empty()
             && (&old.parameters, &old.tags, &old.topics)
                 == (&next.parameters, &next.tags, &next.topics)
-            && old.role == next.role
+            && (&old.role, &old.alarms) == (&next.role, &next.alarms)
             && (self.config.dialect.ignores_pin_only_change || same_pins(&old.pins, &next.pins));
         if unchanged && stack.is_stable() {
             return Err(AwsError::validation(NO_UPDATES));
@@ -138,6 +139,7 @@ impl Account {
             role: submission.role.clone().or(old.role.clone()),
             tags: submission.tags.as_ref().unwrap_or(&old.tags).clone(),
             topics: submission.topics.as_ref().unwrap_or(&old.topics).clone(),
+            alarms: submission.alarms.as_ref().unwrap_or(&old.alarms).clone(),
             ..Deployment::default()
         };
         let resolver = Resolver { account: self, has_role: next.role.is_some() };
@@ -238,7 +240,7 @@ fn bind_parameters(
         let kind = text(&declaration["Type"]);
         let resolved = kind
             .starts_with("AWS::SSM::Parameter::Value<")
-            .then(|| fetch(resolver, &value))
+            .then(|| fetch(resolver, &value, kind.contains("List")))
             .transpose()?;
         scope.bind(key, &kind, resolved.as_ref().unwrap_or(&value));
         let no_echo = text(&declaration["NoEcho"]).eq_ignore_ascii_case("true");
@@ -248,7 +250,7 @@ fn bind_parameters(
     Ok(parameters)
 }
 
-fn fetch(resolver: Resolver, selector: &str) -> Result<String, String> {
+fn fetch(resolver: Resolver, selector: &str, is_list: bool) -> Result<String, String> {
     let versioned =
         selector.rsplit_once(':').and_then(|(name, v)| Some((name, Some(v.parse().ok()?))));
     let (name, version) = versioned.unwrap_or((selector, None));
@@ -260,6 +262,12 @@ fn fetch(resolver: Resolver, selector: &str) -> Result<String, String> {
             "Parameters [{selector}] referenced by template have types not supported by \
              CloudFormation."
         )),
+        Some(found) if is_list != (found.kind == "StringList") => Err(format!(
+            "Types for SSM parameters [{selector}] defined in CFN template and SSM are incompatible"
+        )),
+        Some(found) if is_list => {
+            Ok(found.value.split(',').map(str::trim).collect::<Vec<_>>().join(","))
+        }
         Some(found) => Ok(found.value.clone()),
     }
 }

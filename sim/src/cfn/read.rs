@@ -26,6 +26,11 @@ fn newest_first<'a, T>(
     Ok(items[..end].iter().enumerate().rev())
 }
 
+/// CloudFormation returns a question mark for each character beyond ASCII.
+fn garble(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii(), "?")
+}
+
 fn non_empty(items: impl Iterator<Item = Value>) -> Option<Vec<Value>> {
     Some(items.collect::<Vec<_>>()).filter(|items| !items.is_empty())
 }
@@ -80,7 +85,7 @@ impl Account {
             Some("Original") => &shown.original,
             _ => &shown.processed,
         };
-        let body = template.replace(|c: char| !c.is_ascii(), "?");
+        let body = garble(template);
         let body = (!body.is_empty()).then_some(body);
         Ok(json!({"TemplateBody": body, "StagesAvailable": ["Original", "Processed"]}))
     }
@@ -194,7 +199,7 @@ fn description(stack: &Stack) -> Value {
     let shown = stack.shown();
     let parameter = |p: &StackParameter| {
         let mask = |value: &String| {
-            if p.no_echo { "****".into() } else { value.clone() }
+            if p.no_echo { "****".into() } else { garble(value) }
         };
         json!({
             "ParameterKey": p.key,
@@ -212,6 +217,9 @@ fn description(stack: &Stack) -> Value {
         shown.tags.iter().map(|(key, value)| json!({"Key": key, "Value": value})).collect();
     fields["NotificationARNs"] = json!(shown.topics);
     fields["RoleARN"] = json!(shown.role);
+    let trigger = |arn| json!({"Arn": arn, "Type": "AWS::CloudWatch::Alarm"});
+    fields["RollbackConfiguration"] =
+        json!({"RollbackTriggers": non_empty(shown.alarms.iter().map(trigger))});
     fields["DisableRollback"] = false.into();
     fields
 }

@@ -12,7 +12,9 @@ use crate::account::Account;
 use crate::template::{Scope, World, entries, sub_variables, text};
 use crate::{Config, ssm};
 
-pub(super) const PARAMETER_TYPE: &str = "AWS::SSM::Parameter";
+pub(crate) const PARAMETER_TYPE: &str = "AWS::SSM::Parameter";
+pub(super) const FUNCTION_TYPE: &str = "AWS::Lambda::Function";
+pub(super) const SERVICE_TYPE: &str = "AWS::ECS::Service";
 
 type Result<T> = std::result::Result<T, String>;
 
@@ -32,12 +34,11 @@ pub struct Resource {
     pub(crate) retained_on_delete: bool,
 }
 
-impl Resource {
-    fn is_custom(&self) -> bool {
-        let kind = &self.resource_type;
-        kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource"
-    }
+pub(super) fn is_custom(kind: &str) -> bool {
+    kind.starts_with("Custom::") || kind == "AWS::CloudFormation::CustomResource"
+}
 
+impl Resource {
     pub(crate) fn arn(&self, config: &Config) -> String {
         let id = &self.physical_id;
         let mut words = self.resource_type.split("::").skip(1).map(str::to_lowercase);
@@ -56,7 +57,7 @@ impl Resource {
         let (id, revision) = (&self.physical_id, self.revision);
         let unstable = || format!("{id}.{name}.{revision}").into();
         match (self.resource_type.as_str(), name) {
-            _ if self.is_custom() => unstable(),
+            (kind, _) if is_custom(kind) => unstable(),
             (STACK_TYPE, _) | ("AWS::EC2::Instance", "PublicIp" | "PublicDnsName") => unstable(),
             (_, "LatestVersionNumber") => revision.to_string().into(),
             (_, "DefaultVersionNumber") => "1".into(),
@@ -248,7 +249,11 @@ impl<'a> Builder<'a> {
             "AWS::SQS::Queue" => config.queue_url(&name),
             "AWS::SNS::Topic" => config.arn("sns", &name),
             "AWS::ECS::TaskDefinition" => config.arn("ecs", &format!("task-definition/{name}:1")),
-            "AWS::ECS::Service" => config.arn("ecs", &format!("service/{name}")),
+            SERVICE_TYPE => {
+                let cluster = resource.properties["Cluster"].as_str().unwrap_or("default");
+                let cluster = cluster.rsplit('/').next().unwrap_or(cluster);
+                config.arn("ecs", &format!("service/{cluster}/{name}"))
+            }
             STACK_TYPE => {
                 config.arn("cloudformation", &format!("stack/{name}/{:x}", self.rng.u64(..)))
             }

@@ -1,4 +1,4 @@
-//! What a resource type's schema says about updates.
+//! What a resource type's schema says about updates and reads.
 
 use serde_json::Value;
 
@@ -9,6 +9,9 @@ pub(crate) struct Schema {
     pub document: Value,
     /// Conditionally create-only properties too: the simulator takes the worse case.
     pub(super) create_only: Vec<Vec<String>>,
+    pub(super) write_only: Vec<Vec<String>>,
+    /// The properties whose values, joined by a bar, identify a resource to Cloud Control.
+    pub(super) identifier: Vec<String>,
     /// The property in which an author may give the resource a name of their own.
     pub name_property: Option<String>,
 }
@@ -25,7 +28,14 @@ impl Schema {
             _ => None,
         };
         create_only.extend(pointers("conditionalCreateOnlyProperties"));
-        Self { document, create_only, name_property }
+        let write_only = pointers("writeOnlyProperties");
+        let identifier =
+            pointers("primaryIdentifier").iter().map(|steps| steps.join("/")).collect();
+        Self { document, create_only, write_only, identifier, name_property }
+    }
+
+    pub fn is_readable(&self) -> bool {
+        self.document["handlers"].get("read").is_some()
     }
 
     /// A type with no handlers at all predates the registry, and is updated in place.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::operation::Operation;
 use super::references::Reference;
-use super::{ChangeSet, Resource};
+use super::{ChangeSet, Drift, Resource};
 
 #[derive(Default)]
 pub(crate) struct Stack {
@@ -22,6 +22,8 @@ pub(crate) struct Stack {
     pub made_by_client: bool,
     /// What the last successful operation left.
     pub deployed: Arc<Deployment>,
+    /// By logical ID.
+    pub drift: BTreeMap<String, Drift>,
     pub operation: Option<Box<Operation>>,
     /// Oldest first.
     pub events: Vec<StackEvent>,
@@ -73,6 +75,8 @@ pub(crate) struct Deployment {
     pub role: Option<String>,
     pub tags: BTreeMap<String, String>,
     pub topics: Vec<String>,
+    /// The ARNs of the rollback triggers.
+    pub alarms: Vec<String>,
 }
 
 impl Deployment {

@@ -102,6 +102,9 @@ impl Account {
         let tag = |n| {
             Some((call.member("Tags", n, "Key")?.into(), call.member("Tags", n, "Value")?.into()))
         };
+        let triggers = "RollbackConfiguration.RollbackTriggers";
+        let alarm = |n| call.member(triggers, n, "Arn").map(String::from);
+        let sets_alarms = call.param(triggers).is_some() || alarm(1).is_some();
         let submission = Submission {
             template,
             parameters: (1..).map_while(parameter).collect::<Result<_>>()?,
@@ -109,6 +112,7 @@ impl Account {
             role: call.param("RoleARN").map(Into::into),
             tags: call.mentions("Tags").then(|| (1..).map_while(tag).collect()),
             topics: call.mentions("NotificationARNs").then(|| call.list("NotificationARNs")),
+            alarms: sets_alarms.then(|| (1..).map_while(alarm).collect()),
             policy: stack_policy(call, "StackPolicyBody")?,
             temporary_policy: stack_policy(call, "StackPolicyDuringUpdateBody")?,
             token: token(call)?,

@@ -72,6 +72,12 @@ impl Deploy {
         self
     }
 
+    /// An alarm that rolls back this and later updates, if [`Sim::set_alarm`] makes it fire.
+    pub fn rollback_trigger(mut self, alarm_arn: &str) -> Self {
+        self.submission.alarms.get_or_insert_default().push(alarm_arn.into());
+        self
+    }
+
     /// The stack policy from this deploy on, as JSON.
     pub fn policy(mut self, policy: impl ToString) -> Self {
         let policy = policy.to_string();

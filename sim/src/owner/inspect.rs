@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use crate::account::Account;
 use crate::cfn::{ChangeSet, Stack};
 use crate::template::{Scope, World, entries, read_template, text};
 use crate::{Config, Resource, Sim, Update};
@@ -21,6 +22,7 @@ pub struct StackView {
     /// Each pin as `name:version:time`.
     pub pins: Vec<String>,
     pub parameters: BTreeMap<String, String>,
+    /// With any edits made by hand.
     pub resources: BTreeMap<String, Resource>,
     pub outputs: BTreeMap<String, String>,
     pub capabilities: Vec<String>,
@@ -53,10 +55,18 @@ impl StackView {
         self.updates.iter().filter(|update| update.access_key.is_some()).collect()
     }
 
-    fn of(stack: &Stack, now: i64) -> Self {
+    fn of(stack: &Stack, account: &Account) -> Self {
         let deployed = &stack.deployed;
+        let mut resources = BTreeMap::new();
+        for (id, declared) in &deployed.resources {
+            let mut resource = (**declared).clone();
+            if stack.drift.contains_key(id) {
+                resource.properties = account.actual_properties(stack, id).unwrap_or_default();
+            }
+            resources.insert(id.clone(), resource);
+        }
         let change_set = |change_set: &ChangeSet| {
-            let (status, execution_status) = change_set.statuses(now);
+            let (status, execution_status) = change_set.statuses(account.now);
             let reason = change_set.plan.as_ref().err().cloned();
             ChangeSetView { name: change_set.name.clone(), status, execution_status, reason }
         };
@@ -78,11 +88,7 @@ impl StackView {
                 .iter()
                 .map(|p| (p.key.clone(), p.value.clone()))
                 .collect(),
-            resources: deployed
-                .resources
-                .iter()
-                .map(|(id, r)| (id.clone(), (**r).clone()))
-                .collect(),
+            resources,
             outputs: deployed.outputs.iter().map(|o| (o.key.clone(), o.value.clone())).collect(),
             capabilities: deployed.capabilities.clone(),
             tags: deployed.tags.clone(),
@@ -141,7 +147,7 @@ impl Sim {
     #[track_caller]
     pub fn stack(&self, stack: &str) -> StackView {
         let account = self.account();
-        StackView::of(&account.cfn.stacks[account.existing(stack)], account.now)
+        StackView::of(&account.cfn.stacks[account.existing(stack)], &account)
     }
 
     pub fn has_stack(&self, stack: &str) -> bool {

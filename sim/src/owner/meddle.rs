@@ -97,7 +97,8 @@ impl Sim {
         (deployed.original, deployed.processed) = (template.into(), template.into());
     }
 
-    /// Adds or replaces a resource type, given its schema in the registry's format.
+    /// Adds or replaces a resource type, given its schema in the registry's format. Cloud
+    /// Control finds only the resources deployed afterwards.
     pub fn add_schema(&self, schema: Value) {
         let name = text(&schema["typeName"]);
         self.account().cfn.added_schemas.insert(name, Arc::new(Schema::new(schema)));

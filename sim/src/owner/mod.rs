@@ -1,5 +1,6 @@
 //! The account as its owner uses it: no wire, no IAM, no faults and no log of calls.
 
+mod by_hand;
 mod deploy;
 mod inspect;
 mod meddle;

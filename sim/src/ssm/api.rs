@@ -54,6 +54,7 @@ impl Account {
         let body = match call.action.as_str() {
             "GetParameter" => self.get_parameter(call)?,
             "GetParameters" => self.get_parameters(call)?,
+            "GetParametersByPath" => self.get_parameters_by_path(call)?,
             "PutParameter" => self.put_parameter(call)?,
             "DeleteParameter" => {
                 let name = call.required("Name")?;
@@ -121,6 +122,29 @@ impl Account {
         ))
     }
 
+    fn get_parameters_by_path(&mut self, call: &Call) -> Result<String> {
+        let path = call.required("Path")?;
+        let limit = call.params["MaxResults"].as_u64().unwrap_or(10) as usize;
+        if !path.starts_with('/') || !(1..=10).contains(&limit) {
+            return Err(invalid("The path must begin with a slash, and MaxResults be 1 to 10."));
+        }
+        self.authorize_parameters(call, &[path])?;
+        let as_of = self.faults.lagged(self.now).unwrap_or(i64::MAX);
+        let prefix = format!("{}/", path.trim_end_matches('/'));
+        let is_wanted = |name: &&str| match name.strip_prefix(&prefix) {
+            Some(rest) => call.params["Recursive"] == true || !rest.contains('/'),
+            None => prefix == "/" && !name.contains('/'),
+        };
+        let names = self.parameters.names_from(call.param("NextToken").unwrap_or(""));
+        let mut found = names
+            .filter(is_wanted)
+            .filter_map(|name| Some((name, self.describe_parameter(call, name, as_of)?)));
+        let page: Vec<_> =
+            found.by_ref().take(self.faults.page_size(limit)).map(|(_, text)| text).collect();
+        let next = json!(found.next().map(|(name, _)| name));
+        Ok(format!(r#"{{"NextToken":{next},"Parameters":[{}]}}"#, page.join(",")))
+    }
+
     fn describe_parameter(&self, call: &Call, asked: &str, as_of: i64) -> Option<String> {
         let (name, selector) = split_selector(asked);
         let version = selector.map(str::parse).transpose().ok()?;
@@ -154,7 +178,9 @@ impl Account {
             tags: call.params["Tags"].as_array().map(|tags| tags.iter().map(tag).collect()),
             ..Put::new(call.required("Name")?, call.required("Value")?)
         };
-        self.authorize_parameters(call, &[&put.name])?;
+        let asked = call.params.get("Overwrite").map(text);
+        let keys: Vec<_> = asked.iter().map(|asked| ("ssm:Overwrite", asked.as_str())).collect();
+        self.authorize_with("ssm:PutParameter", &arn(&self.config, &put.name), &keys)?;
         let overwrite = call.params["Overwrite"] == true;
         if put.tags.as_ref().is_some_and(|tags| !tags.is_empty()) {
             self.authorize("ssm:AddTagsToResource", &arn(&self.config, &put.name))?;
@@ -171,7 +197,7 @@ impl Account {
             ));
         }
         validate(&put, existing)?;
-        if self.parameters.belongs_to_owner(&put.name) {
+        if self.matters_to_owner(&put.name) {
             self.record_harm(HarmKind::ForbiddenCall, format!("overwrote {}", put.name));
         }
         let written = self.write_parameter(put, true);
@@ -179,8 +205,23 @@ impl Account {
         Ok(json!({"Version": written.version, "Tier": written.tier}).to_string())
     }
 
+    /// Whether the parameter is the owner's, or one of the owner's stacks refers to it.
+    fn matters_to_owner(&self, name: &str) -> bool {
+        if self.parameters.get(name, None).is_none() {
+            return false;
+        }
+        let references = [format!(":{name}:"), format!(":{name}}}}}")];
+        let mut stacks =
+            self.cfn.stacks.iter().filter(|s| !s.made_by_client && s.deleted.is_none());
+        self.parameters.belongs_to_owner(name)
+            || stacks.any(|stack| {
+                let templates = [&stack.deployed.processed, &stack.shown().processed];
+                references.iter().any(|r| templates.iter().any(|template| template.contains(r)))
+            })
+    }
+
     fn delete_for_client(&mut self, name: &str) -> bool {
-        if self.parameters.belongs_to_owner(name) {
+        if self.matters_to_owner(name) {
             self.record_harm(HarmKind::ForbiddenCall, format!("deleted {name}"));
         }
         let existed = self.erase_parameter(name);
@@ -201,6 +242,10 @@ fn validate(put: &Put, existing: Option<&Parameter>) -> Result<()> {
     if name.is_empty() || !name.chars().all(legal) || (name.contains('/') && !name.starts_with('/'))
     {
         return Err(invalid("Parameter name must be a fully qualified name."));
+    }
+    if name.matches('/').count() > 15 {
+        let message = "A parameter name can have a maximum of 15 levels.";
+        return Err(error("HierarchyLevelLimitExceededException", message));
     }
     let bare = name.trim_start_matches('/').to_ascii_lowercase();
     if bare.starts_with("aws") || bare.starts_with("ssm") {

@@ -117,6 +117,11 @@ impl Store {
         self.0.keys().filter_map(|key| Some(self.get(key, None)?.name.clone())).collect()
     }
 
+    /// In order, deleted ones included.
+    fn names_from(&self, first: &str) -> impl Iterator<Item = &str> {
+        self.0.range(first.to_owned()..).map(|(name, _)| name.as_str())
+    }
+
     fn belongs_to_owner(&self, name: &str) -> bool {
         let life = self.0.get(key(name)).and_then(VecDeque::back);
         life.is_some_and(|life| life.deleted_at.is_none() && !life.made_by_client)

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use saphyr_parser::{Event, Parser, ScalarStyle, StrInput, Tag};
+use libyaml_safer::{EventData as Event, Parser, ScalarStyle};
 use serde_json::{Map, Number, Value, json};
 
 use super::text;
@@ -12,15 +12,18 @@ const MAX_DEPTH: usize = 128;
 const MAX_NODES: usize = 2_000_000;
 
 pub(super) fn read(source: &str) -> Result<Value, String> {
-    let mut reader =
-        Reader { parser: Parser::new_from_str(source), anchors: BTreeMap::new(), nodes: 0 };
+    // The parser panics on a block scalar that ends the text with no newline.
+    let source = if source.ends_with('\n') { source.into() } else { format!("{source}\n") };
+    let mut parser = Parser::new();
+    parser.set_input(source.as_bytes());
+    let mut reader = Reader { parser, anchors: BTreeMap::new(), nodes: 0 };
     Ok(reader.node(0)?.unwrap_or_default())
 }
 
 struct Reader<'a> {
-    parser: Parser<'a, StrInput<'a>>,
+    parser: Parser<&'a [u8]>,
     /// Each anchored value, with its count of nodes.
-    anchors: BTreeMap<usize, (Value, usize)>,
+    anchors: BTreeMap<String, (Value, usize)>,
     nodes: usize,
 }
 
@@ -30,32 +33,29 @@ impl Reader<'_> {
         if depth > MAX_DEPTH || self.nodes > MAX_NODES {
             return Err("too deep or too large".into());
         }
-        let Some((event, _)) = self.parser.next().transpose().map_err(|e| e.to_string())? else {
-            return Ok(None);
-        };
+        let event = self.parser.parse().map_err(|e| e.to_string())?.data;
         let before = self.nodes;
         self.nodes += 1;
         let (value, anchor, tag) = match event {
-            Event::StreamStart | Event::DocumentStart(_) => return self.node(depth),
-            Event::Alias(anchor) => {
-                let (value, nodes) =
-                    self.anchors.get(&anchor).ok_or("an alias to its own anchor")?;
+            Event::StreamStart { .. } | Event::DocumentStart { .. } => return self.node(depth),
+            Event::Alias { anchor } => {
+                let (value, nodes) = self.anchors.get(&anchor).ok_or("an alias with no anchor")?;
                 self.nodes += nodes;
                 return Ok(Some(value.clone()));
             }
-            Event::Scalar(source, ScalarStyle::Plain, anchor, None) => {
-                (plain(&source), anchor, None)
+            Event::Scalar { value, style: ScalarStyle::Plain, anchor, tag: None, .. } => {
+                (plain(&value), anchor, None)
             }
-            Event::Scalar(source, _, anchor, tag) => (source.into(), anchor, tag),
-            Event::SequenceStart(anchor, tag) => {
+            Event::Scalar { value, anchor, tag, .. } => (value.into(), anchor, tag),
+            Event::SequenceStart { anchor, tag, .. } => {
                 let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
                 (items.collect::<Result<_, _>>()?, anchor, tag)
             }
-            Event::MappingStart(anchor, tag) => (self.mapping(depth + 1)?, anchor, tag),
+            Event::MappingStart { anchor, tag, .. } => (self.mapping(depth + 1)?, anchor, tag),
             _ => return Ok(None),
         };
         let value = long_form(tag.as_deref(), value);
-        if anchor != 0 {
+        if let Some(anchor) = anchor {
             self.anchors.insert(anchor, (value.clone(), self.nodes - before));
         }
         Ok(Some(value))
@@ -88,9 +88,9 @@ fn plain(source: &str) -> Value {
     }
 }
 
-fn long_form(tag: Option<&Tag>, value: Value) -> Value {
-    match tag.filter(|tag| tag.handle == "!").map(|tag| tag.suffix.as_str()) {
-        None => value,
+fn long_form(tag: Option<&str>, value: Value) -> Value {
+    match tag.and_then(|tag| tag.strip_prefix('!')) {
+        None | Some("") => value,
         Some(name @ ("Ref" | "Condition")) => json!({name: value}),
         Some("GetAtt") => match value.as_str().and_then(|path| path.split_once('.')) {
             Some((resource, attribute)) => json!({"Fn::GetAtt": [resource, attribute]}),

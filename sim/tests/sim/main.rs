@@ -2,6 +2,7 @@
 
 mod dialects;
 mod faults;
+mod live;
 mod services;
 mod stacks;
 
@@ -42,6 +43,7 @@ macro_rules! client {
 }
 
 client!(cfn, aws_sdk_cloudformation);
+client!(cloud_control, aws_sdk_cloudcontrol);
 client!(s3, aws_sdk_s3);
 client!(sns, aws_sdk_sns);
 client!(sqs, aws_sdk_sqs);

@@ -145,3 +145,40 @@ async fn the_server_takes_a_chunked_upload_on_loopback() {
     stream.read_to_end(&mut Vec::new()).await.unwrap();
     assert_eq!(sim.object("bucket", "key").unwrap(), "hi");
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_conditional_put_needs_the_current_etag_and_a_bucket() {
+    let sim = Sim::new();
+    sim.put_object("bucket", "key", "first");
+    let etag = s3(&sim).get_object().bucket("bucket").key("key").send().await.unwrap().e_tag;
+    let put =
+        || s3(&sim).put_object().bucket("bucket").key("key").set_if_match(etag.clone()).send();
+    assert_ne!(put().await.unwrap().e_tag, etag);
+    assert!(error(put().await).starts_with("PreconditionFailed"));
+    sim.delete_bucket("bucket");
+    assert!(error(put().await).starts_with("NoSuchBucket"));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_clients_parameter_is_its_own_until_a_stack_uses_it() {
+    let sim = Sim::new();
+    let names = ["/kept/1/a", "/kept/2/b", "/kept/c", "/kept2/d"];
+    for name in names {
+        let put = ssm(&sim).put_parameter().name(name).value("v").r#type(ParameterType::String);
+        put.send().await.unwrap();
+    }
+    let list = async |recursive| {
+        let list = ssm(&sim).get_parameters_by_path().path("/kept").recursive(recursive);
+        let pages = list.into_paginator().send().try_collect().await.unwrap();
+        let found = pages.into_iter().flat_map(|page| page.parameters.unwrap());
+        found.map(|parameter| parameter.name.unwrap()).collect::<Vec<_>>()
+    };
+    assert_eq!(list(true).await, names[..3]);
+    assert_eq!(list(false).await, ["/kept/c"]);
+
+    sim.deploy(Deploy::new("app", TEMPLATE.replace("/app/key", names[0]))).unwrap();
+    ssm(&sim).delete_parameter().name(names[1]).send().await.unwrap();
+    assert_eq!(harm(&sim), []);
+    ssm(&sim).delete_parameter().name(names[0]).send().await.unwrap();
+    assert_eq!(harm(&sim), [HarmKind::ForbiddenCall]);
+}

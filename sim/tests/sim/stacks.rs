@@ -252,3 +252,25 @@ async fn a_preview_says_what_a_deploy_will_change_and_changes_nothing() {
     sim.deploy(deploy).unwrap();
     assert_eq!(preview.changes, sim.stack("app").updates[0].changes);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_described_list_is_trimmed_and_loses_its_accents() {
+    let sim = Sim::new();
+    sim.put_with(aws_sim::Put::new("/list", "a, café").list());
+    let template = "
+Parameters: {List: {Type: 'AWS::SSM::Parameter::Value<List<String>>', Default: /list}}
+Resources: {Topic: {Type: 'AWS::SNS::Topic'}}";
+    sim.deploy(Deploy::new("app", template).rollback_trigger("alarm")).unwrap();
+    let described = cfn(&sim).describe_stacks().stack_name("app").send().await.unwrap();
+    let stack = &described.stacks()[0];
+    assert_eq!(stack.parameters()[0].resolved_value(), Some("a,caf?"));
+    assert_eq!(stack.rollback_configuration().unwrap().rollback_triggers()[0].arn(), Some("alarm"));
+    let scalar = Deploy::new("other", template.replace("List<String>", "String"));
+    assert!(sim.deploy(scalar).unwrap_err().ends_with("are incompatible"));
+}
+
+#[test]
+fn yaml_may_close_a_bracket_under_its_key_and_end_without_a_newline() {
+    let tree = aws_sim::read_template("A:\n  B: [\n    !Ref C\n  ]\nD: |\n  text").unwrap();
+    assert_eq!(tree, json!({"A": {"B": [{"Ref": "C"}]}, "D": "text\n"}));
+}
