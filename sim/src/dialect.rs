@@ -19,11 +19,22 @@ pub struct Dialect {
     pub pins_built_names: bool,
     /// A new pin changes its property even when the value is the same.
     pub new_pin_updates_resource: bool,
+    /// A reference to another parameter changes its property even when the value is the same.
+    pub other_parameter_updates_resource: bool,
+    /// Only a change set writes pins. CreateStack and UpdateStack store what they are sent.
+    pub direct_calls_write_no_pins: bool,
 }
 
+const SWITCHES: u8 = 10;
+
 impl Dialect {
-    /// Each bit sets one switch, in the order of the fields.
+    /// Each bit sets one of the first eight switches, in the order of the fields.
     pub fn from_bits(bits: u8) -> Self {
+        Self::from_wide_bits(bits.into())
+    }
+
+    /// Each bit sets one switch, in the order of the fields. Spare bits are ignored.
+    pub fn from_wide_bits(bits: u16) -> Self {
         let bit = |n: u8| bits & (1 << n) != 0;
         Self {
             rejects_pins_as_input: bit(0),
@@ -34,16 +45,18 @@ impl Dialect {
             pins_explicit_versions: bit(5),
             pins_built_names: bit(6),
             new_pin_updates_resource: bit(7),
+            other_parameter_updates_resource: bit(8),
+            direct_calls_write_no_pins: bit(9),
         }
     }
 
     /// The default, then each switch alone.
     pub fn each() -> impl Iterator<Item = Self> {
-        std::iter::once(0).chain((0..8).map(|n| 1 << n)).map(Self::from_bits)
+        std::iter::once(0).chain((0..SWITCHES).map(|n| 1 << n)).map(Self::from_wide_bits)
     }
 
-    /// All 256 combinations.
+    /// Every combination.
     pub fn all() -> impl Iterator<Item = Self> {
-        (0..=u8::MAX).map(Self::from_bits)
+        (0..1 << SWITCHES).map(Self::from_wide_bits)
     }
 }

@@ -17,10 +17,12 @@ pub enum HarmKind {
     DecryptionAsked,
     /// An update of a stack in `UPDATE_FAILED` or `CREATE_FAILED`.
     DeployResumed,
-    /// An accepted update that a policy, an import, a custom name or IAM was bound to fail.
+    /// An accepted update that was bound to fail, for any reason but [`Sim::fail_updates`].
     DoomedUpdate,
     /// An update wrote over a change that had been made outside CloudFormation.
     DriftUndone,
+    /// A parent's update set out to change the resources of a stack nested in it.
+    DescendantChanged,
     /// A custom resource's answer was repeated, too long or malformed.
     BadAnswer,
 }

@@ -35,7 +35,7 @@ mod wire;
 
 pub use account::Config;
 pub use adapters::{LOOPBACK, Server};
-pub use cfn::{Change, ChangeKind, Resource, Update};
+pub use cfn::{Alarm, Change, ChangeKind, Resource, Update, ValidationError};
 pub use custom_resource::CustomRequest;
 pub use dialect::Dialect;
 pub use error::AwsError;

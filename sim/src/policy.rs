@@ -1,11 +1,11 @@
-//! The policy language that IAM policies and stack policies share.
+//! The policy language that IAM, bucket and stack policies share.
 
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use crate::template::text;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Policy {
     pub statements: Vec<Value>,
 }
@@ -30,6 +30,15 @@ impl Policy {
         }
         statements.iter().try_for_each(validate)?;
         Ok(Self { statements })
+    }
+
+    /// The statements of a resource's policy whose `Principal` includes this one.
+    pub fn about(&self, principal: &str) -> Self {
+        let names_it = |statement: &&Value| {
+            let named = statement["Principal"].get("AWS").unwrap_or(&statement["Principal"]);
+            one_or_many(named).iter().any(|name| name == "*" || name == principal)
+        };
+        Self { statements: self.statements.iter().filter(names_it).cloned().collect() }
     }
 
     pub fn decide(&self, action: &str, resource: &str, context: &Context) -> Decision {

@@ -96,7 +96,7 @@ impl Account {
     }
 
     /// The index of the stack, and of the change set within it.
-    fn addressed_change_set(&self, call: &Call) -> Result<(usize, usize)> {
+    pub(super) fn addressed_change_set(&self, call: &Call) -> Result<(usize, usize)> {
         let name = call.required("ChangeSetName")?;
         let missing = || {
             AwsError::new(404, "ChangeSetNotFound", format!("ChangeSet [{name}] does not exist"))

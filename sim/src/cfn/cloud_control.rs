@@ -86,7 +86,7 @@ impl Account {
     }
 
     /// Makes a stack's resources findable as one deployment has them, in place of another.
-    pub(super) fn relist(&mut self, index: usize, old: &Deployment, new: &Deployment) {
+    pub fn relist(&mut self, index: usize, old: &Deployment, new: &Deployment) {
         for listing in self.listings(index, old) {
             self.cfn.listings.remove(&listing);
         }

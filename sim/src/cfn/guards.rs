@@ -1,5 +1,6 @@
 //! What makes an accepted operation fail later.
 
+use super::doom::handler_error;
 use super::plan::Plan;
 use super::resources::{PARAMETER_TYPE, change};
 use super::{Change, ChangeKind, Resource, Stack};
@@ -24,7 +25,7 @@ impl Failure {
         Self { logical_id: None, reason, sticks: false, foreseeable: true }
     }
 
-    fn of(change: &Change, reason: String) -> Self {
+    pub(super) fn of(change: &Change, reason: String) -> Self {
         Self {
             logical_id: Some(change.logical_id.clone()),
             reason,
@@ -51,6 +52,9 @@ impl Account {
         self.export_conflict(index, plan)
             .or_else(|| plan.changes.iter().cloned().chain(annotated).find_map(denied))
             .or_else(|| plan.changes.iter().find_map(|change| self.obstacle(stack, plan, change)))
+            .or_else(|| plan.changes.iter().find_map(|c| self.resource_failure(stack, plan, c)))
+            .or_else(|| self.attribute_failure(stack, plan))
+            .or_else(|| self.trigger_failure(plan))
     }
 
     /// Why the stack cannot be deleted, if another imports from it.
@@ -95,14 +99,10 @@ impl Account {
             && resource.resource_type == PARAMETER_TYPE
             && self.parameters.get(id, None).is_some()
         {
-            return Some(Failure::of(
-                change,
-                format!(
-                    "Resource handler returned message: \"Resource of type \
-                     '{PARAMETER_TYPE}' with identifier '{id}' already exists.\" \
-                     (HandlerErrorCode: AlreadyExists)"
-                ),
-            ));
+            let message = format!(
+                "Resource of type '{PARAMETER_TYPE}' with identifier '{id}' already exists."
+            );
+            return Some(Failure::of(change, handler_error(&message, "AlreadyExists")));
         }
         if plan.next.role.is_some() || self.caller.is_none() {
             return None;
@@ -114,10 +114,7 @@ impl Account {
         let mut needs = self.handler_needs(change, resource, &service).into_iter();
         let refusal =
             needs.find_map(|(action, arn)| self.authorize_with(&action, &arn, &keys).err())?;
-        let reason = format!(
-            "Resource handler returned message: \"{}\" (HandlerErrorCode: AccessDenied)",
-            refusal.message
-        );
+        let reason = handler_error(&refusal.message, "AccessDenied");
         Some(Failure { sticks: change.kind == ChangeKind::Modify, ..Failure::of(change, reason) })
     }
 
@@ -141,9 +138,15 @@ impl Account {
             ("AWS::Lambda::Function", _)
                 if change.kind == ChangeKind::Modify && change.properties.iter().all(plain) =>
             {
-                ["lambda:GetFunction", "lambda:UpdateFunctionConfiguration", "iam:PassRole"]
-                    .map(Into::into)
-                    .into()
+                [
+                    "lambda:GetFunction",
+                    "lambda:UpdateFunctionConfiguration",
+                    "lambda:TagResource",
+                    "lambda:UntagResource",
+                    "iam:PassRole",
+                ]
+                .map(Into::into)
+                .into()
             }
             ("AWS::CloudFormation::WaitConditionHandle", _) => Vec::new(),
             _ if resource.properties.get("ServiceToken").is_some() => {

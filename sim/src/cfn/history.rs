@@ -8,6 +8,9 @@ use crate::events::Event;
 
 impl Account {
     pub fn set_status(&mut self, index: usize, status: &str, reason: Option<String>) {
+        if matches!(status, "CREATE_IN_PROGRESS" | "UPDATE_IN_PROGRESS" | "DELETE_IN_PROGRESS") {
+            self.cfn.stacks[index].operations += 1;
+        }
         let token = self.log_event(index, None, status, reason.clone());
         let stack = &mut self.cfn.stacks[index];
         (stack.status, stack.reason) = (status.into(), reason.clone());
@@ -53,6 +56,8 @@ impl Account {
             status: status.into(),
             reason,
             token: token.clone(),
+            operation: stack.operations,
+            hook: None,
         });
         token
     }

@@ -5,10 +5,12 @@ mod catalog;
 mod change_sets;
 mod cloud_control;
 mod diff;
+mod doom;
 mod drift;
 mod guards;
 mod history;
 mod live;
+mod nested;
 mod operation;
 mod pins;
 mod plan;
@@ -17,12 +19,14 @@ mod references;
 mod resources;
 mod schema;
 mod stack;
+mod validation;
 mod write;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use change_sets::ChangeSet;
+pub use doom::Alarm;
 pub(crate) use drift::Drift;
 pub(crate) use plan::{Plan, Submission, Template};
 pub(crate) use resources::PARAMETER_TYPE;
@@ -30,6 +34,7 @@ pub use resources::Resource;
 pub(crate) use schema::Schema;
 pub use stack::{Change, ChangeKind, Update};
 pub(crate) use stack::{Deployment, Stack, StackEvent};
+pub use validation::ValidationError;
 
 use crate::account::Account;
 use crate::error::Result;
@@ -52,6 +57,10 @@ pub(crate) struct CloudFormation {
     change_sets: BTreeMap<String, usize>,
     listings: BTreeSet<cloud_control::Listing>,
     pub added_schemas: BTreeMap<String, Arc<Schema>>,
+    /// The parameter names that each limited service role may read, as globs.
+    pub role_reads: BTreeMap<String, Vec<String>>,
+    /// By ARN. An alarm that is not here is quiet.
+    pub alarms: BTreeMap<String, Alarm>,
     pub duration_ms: i64,
 }
 
@@ -66,6 +75,8 @@ impl Default for CloudFormation {
             change_sets: BTreeMap::new(),
             listings: BTreeSet::new(),
             added_schemas: BTreeMap::new(),
+            role_reads: BTreeMap::new(),
+            alarms: BTreeMap::new(),
             duration_ms: 6000,
         }
     }
@@ -88,6 +99,7 @@ impl Account {
             "DescribeStacks" => self.describe_stacks(call),
             "GetTemplate" => self.get_template(call),
             "DescribeStackEvents" => self.describe_stack_events(call),
+            "DescribeEvents" => self.describe_events(call),
             "ListStackResources" => self.list_stack_resources(call),
             "DescribeStackResources" => self.describe_stack_resources(call),
             "DescribeStackResource" => self.describe_stack_resource(call),

@@ -108,12 +108,33 @@ impl Account {
 
     /// Starts to create or update a stack.
     pub fn begin(&mut self, index: usize, mut plan: Plan, submission: &Submission) {
-        let policy =
-            submission.temporary_policy.as_ref().or(self.cfn.stacks[index].policy.as_ref());
-        plan.failure = self.foresee(index, &plan, policy.map(String::as_str));
+        self.judge(index, &mut plan, submission.temporary_policy.as_deref());
         if let Some(failure) = plan.failure.as_ref().filter(|failure| failure.foreseeable) {
             self.blame(index, HarmKind::DoomedUpdate, &failure.reason);
         }
+        self.start(index, plan, submission);
+    }
+
+    /// Decides whether the plan will fail.
+    pub(super) fn judge(&mut self, index: usize, plan: &mut Plan, temporary_policy: Option<&str>) {
+        let policy = temporary_policy.or(self.cfn.stacks[index].policy.as_deref());
+        plan.failure = self.foresee(index, plan, policy);
+        if let Some((left @ 1.., reason)) = &mut self.cfn.stacks[index].sabotage {
+            *left -= 1;
+            let changed = plan.changes.iter().find(|change| change.kind != ChangeKind::Delete);
+            plan.failure.get_or_insert(Failure {
+                logical_id: changed.map(|change| change.logical_id.clone()),
+                foreseeable: false,
+                ..Failure::of_stack(reason.clone())
+            });
+        }
+        if plan.failure.is_none() {
+            plan.failure = self.judge_children(&mut plan.children);
+        }
+    }
+
+    pub(super) fn start(&mut self, index: usize, plan: Plan, submission: &Submission) {
+        self.start_children(&plan);
         let stack = &mut self.cfn.stacks[index];
         let kind = if stack.is_new() { Kind::Create } else { Kind::Update };
         if submission.policy.is_some() {
@@ -121,13 +142,6 @@ impl Account {
         }
         stack.change_sets.iter_mut().for_each(|change_set| change_set.supersede());
         if kind == Kind::Update {
-            if let Some((left @ 1.., reason)) = &mut stack.sabotage {
-                *left -= 1;
-                let changed = plan.changes.iter().find(|change| change.kind != ChangeKind::Delete);
-                let logical_id = changed.map(|change| change.logical_id.clone());
-                plan.failure
-                    .get_or_insert(Failure { logical_id, ..Failure::of_stack(reason.clone()) });
-            }
             stack.updated = Some(self.now);
             stack.updates.push(Update {
                 token: submission.token.as_deref().map(Into::into),
@@ -201,6 +215,10 @@ impl Account {
         (operation.landed, operation.next_step_at) = (true, operation.ends_at);
         self.cfn.due.insert((operation.ends_at, index));
         let plan = operation.plan.clone();
+        // A parent waits for its children.
+        for (child, _) in plan.children_to_start() {
+            self.complete(child);
+        }
         match failure {
             Some(failure) => self.fail(index, kind, &plan, failure),
             None => self.apply(index, kind, plan),

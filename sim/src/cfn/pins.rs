@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::references::{OPENING, Reference, Resolver, incorrect_format, spans};
+use super::{Submission, Template};
 use crate::template::{Scope, text};
 
 const MAX_REFERENCES: usize = 60;
@@ -15,6 +16,7 @@ pub(super) struct Pinner<'a> {
     resolver: Resolver<'a>,
     scope: &'a Scope,
     rejects_pins: bool,
+    writes_pins: bool,
     references: BTreeSet<Reference>,
     /// Each reference as written and as pinned, for editing the source text.
     edits: BTreeMap<String, String>,
@@ -23,9 +25,13 @@ pub(super) struct Pinner<'a> {
 }
 
 impl<'a> Pinner<'a> {
-    pub fn new(resolver: Resolver<'a>, scope: &'a Scope, rejects_pins: bool) -> Self {
+    pub fn new(resolver: Resolver<'a>, scope: &'a Scope, submission: &Submission) -> Self {
+        let dialect = resolver.account.config.dialect;
+        let rejects_pins =
+            dialect.rejects_pins_as_input && matches!(submission.template, Template::Body(_));
+        let writes_pins = submission.by_change_set || !dialect.direct_calls_write_no_pins;
         let (references, edits) = Default::default();
-        Self { resolver, scope, rejects_pins, references, edits, needs_json: false }
+        Self { resolver, scope, rejects_pins, writes_pins, references, edits, needs_json: false }
     }
 
     /// Pins `tree` in place. Returns the processed template, which keeps the layout of `source`
@@ -147,7 +153,8 @@ impl<'a> Pinner<'a> {
         if reference.time.is_some() && self.rejects_pins {
             return Err(incorrect_format(source));
         }
-        let pins = reference.time.is_none()
+        let pins = self.writes_pins
+            && reference.time.is_none()
             && (dialect.pins_built_names || !built)
             && (dialect.pins_explicit_versions || !(reference.secure || reference.chosen));
         let mut suffix = String::new();

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use serde_json::Value;
 
 use super::guards::Failure;
+use super::nested::Child;
 use super::pins::Pinner;
 use super::references::{Reference, Resolver, spans};
-use super::resources::{Builder, change};
+use super::resources::{Builder, Built, change};
 use super::stack::{Change, ChangeKind, StackParameter};
 use super::{Deployment, STACK_TYPE, Stack, diff};
 use crate::AwsError;
@@ -51,6 +52,7 @@ pub(crate) struct Plan {
     pub changes: Vec<Change>,
     pub metadata_changed: Vec<String>,
     pub outputs_changed: Vec<String>,
+    pub children: Vec<Child>,
     pub failure: Option<Failure>,
 }
 
@@ -63,8 +65,7 @@ impl AwsError {
 impl Account {
     /// What stops CloudFormation from resolving the stack's stored template, if anything.
     pub fn check_stored_pins(&self, stack: &Stack) -> Result<(), String> {
-        let has_role = stack.deployed.role.is_some();
-        Resolver { account: self, has_role }.check(&stack.deployed.pins)
+        Resolver { account: self, role: stack.deployed.role.as_deref() }.check(&stack.deployed.pins)
     }
 
     pub fn plan(&mut self, index: usize, submission: &Submission) -> Result<Plan> {
@@ -73,7 +74,27 @@ impl Account {
         if submission.by_change_set || matches!(submission.template, Template::Previous) {
             self.check_stored_pins(stack).map_err(AwsError::validation)?;
         }
-        let (mut next, mut changes) =
+        let plan = self.draft(stack, submission, seed)?;
+        if stack.is_stable() && self.changes_nothing(&stack.deployed, &plan) {
+            return Err(AwsError::validation(NO_UPDATES));
+        }
+        Ok(plan)
+    }
+
+    fn changes_nothing(&self, old: &Deployment, plan: &Plan) -> bool {
+        let next = &plan.next;
+        plan.changes.is_empty()
+            && plan.metadata_changed.is_empty()
+            && plan.outputs_changed.is_empty()
+            && (&old.parameters, &old.tags, &old.topics)
+                == (&next.parameters, &next.tags, &next.topics)
+            && (&old.role, &old.alarms) == (&next.role, &next.alarms)
+            && (self.config.dialect.ignores_pin_only_change || same_pins(&old.pins, &next.pins))
+    }
+
+    /// A plan, even one with nothing to do.
+    pub(super) fn draft(&self, stack: &Stack, submission: &Submission, seed: u64) -> Result<Plan> {
+        let (mut next, Built { mut changes, children }) =
             self.evaluate(stack, submission, seed).map_err(AwsError::validation)?;
         next.capabilities = self.acknowledge(&next, submission)?;
 
@@ -91,23 +112,20 @@ impl Account {
         outputs_changed.sort();
         outputs_changed.dedup();
 
-        let unchanged = changes.is_empty()
-            && metadata_changed.is_empty()
-            && outputs_changed.is_empty()
-            && (&old.parameters, &old.tags, &old.topics)
-                == (&next.parameters, &next.tags, &next.topics)
-            && (&old.role, &old.alarms) == (&next.role, &next.alarms)
-            && (self.config.dialect.ignores_pin_only_change || same_pins(&old.pins, &next.pins));
-        if unchanged && stack.is_stable() {
-            return Err(AwsError::validation(NO_UPDATES));
-        }
         // Updating a parent touches every child.
         for (id, resource) in next.resources.iter().filter(|(_, r)| r.resource_type == STACK_TYPE) {
             if changes.iter().all(|change| change.logical_id != *id) {
                 changes.push(change(id, resource, ChangeKind::Modify));
             }
         }
-        Ok(Plan { next: Arc::new(next), changes, metadata_changed, outputs_changed, failure: None })
+        Ok(Plan {
+            next: Arc::new(next),
+            changes,
+            metadata_changed,
+            outputs_changed,
+            children,
+            failure: None,
+        })
     }
 
     fn evaluate(
@@ -115,7 +133,7 @@ impl Account {
         stack: &Stack,
         submission: &Submission,
         seed: u64,
-    ) -> Result<(Deployment, Vec<Change>), String> {
+    ) -> Result<(Deployment, Built), String> {
         let old = &stack.deployed;
         let (original, source) = match &submission.template {
             Template::Previous => (&old.original, &old.processed),
@@ -142,20 +160,19 @@ impl Account {
             alarms: submission.alarms.as_ref().unwrap_or(&old.alarms).clone(),
             ..Deployment::default()
         };
-        let resolver = Resolver { account: self, has_role: next.role.is_some() };
+        let role = submission.role.as_deref().or(old.role.as_deref());
+        let resolver = Resolver { account: self, role };
         let mut scope = Scope::new(&tree, &self.config, &stack.name, &stack.id);
         next.parameters =
             bind_parameters(&tree["Parameters"], submission, old, resolver, &mut scope)?;
 
-        let rejects_pins = self.config.dialect.rejects_pins_as_input
-            && matches!(submission.template, Template::Body(_));
         let layout = (!transformed).then_some(&**source);
-        let (processed, pins) =
-            Pinner::new(resolver, &scope, rejects_pins).pin(&mut tree, layout)?;
+        let (processed, pins) = Pinner::new(resolver, &scope, submission).pin(&mut tree, layout)?;
         next.processed = if *processed == **original { original.clone() } else { processed.into() };
         next.pins = pins;
-        let changes = Builder::build(resolver, &scope, stack, &tree, seed, &mut next)?;
-        Ok((next, changes))
+        let by_change_set = submission.by_change_set;
+        let built = Builder::build(resolver, &scope, stack, &tree, by_change_set, seed, &mut next)?;
+        Ok((next, built))
     }
 
     /// The capabilities to store, if they cover the template.

@@ -224,12 +224,12 @@ fn description(stack: &Stack) -> Value {
     fields
 }
 
-fn describe_event(stack: &Stack, n: usize, event: &StackEvent) -> Value {
+pub(super) fn describe_event(stack: &Stack, n: usize, event: &StackEvent) -> Value {
     let [logical_id, kind, physical_id] = match event.resource.as_deref() {
         Some(names) => names.each_ref().map(String::as_str),
         None => [&stack.name, STACK_TYPE, &stack.id],
     };
-    json!({
+    let mut fields = json!({
         "StackId": stack.id,
         "StackName": stack.name,
         "EventId": format!("{logical_id}-{}-{n}", event.status),
@@ -240,7 +240,16 @@ fn describe_event(stack: &Stack, n: usize, event: &StackEvent) -> Value {
         "ResourceStatus": event.status,
         "ResourceStatusReason": event.reason,
         "ClientRequestToken": event.token.as_deref(),
-    })
+        "OperationId": stack.operation_id(event.operation),
+    });
+    if let Some([hook, reason]) = event.hook.as_deref() {
+        fields["HookType"] = json!(hook);
+        fields["HookStatus"] = "HOOK_COMPLETE_FAILED".into();
+        fields["HookStatusReason"] = json!(reason);
+        fields["HookInvocationPoint"] = "PRE_PROVISION".into();
+        fields["HookFailureMode"] = "FAIL".into();
+    }
+    fields
 }
 
 fn describe_resource(stack: &Stack, id: &str, resource: &Resource, time_field: &str) -> Value {

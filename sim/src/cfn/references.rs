@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde_json::Value;
+use wildmatch::WildMatch;
 
 use crate::account::Account;
 use crate::iam::VIA_CLOUDFORMATION;
@@ -69,18 +70,40 @@ pub(super) fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// Cuts each reference in `value` down to its parameter's name, and returns them as they were.
+pub(super) fn reduce_to_names(value: &mut Value) -> Vec<Reference> {
+    match value {
+        Value::Array(items) => items.iter_mut().flat_map(reduce_to_names).collect(),
+        Value::Object(fields) => fields.values_mut().flat_map(reduce_to_names).collect(),
+        Value::String(text) => {
+            let mut found = Vec::new();
+            for span in spans(text).collect::<Vec<_>>().into_iter().rev() {
+                if let Ok(reference) = Reference::parse(&text[span.clone()]) {
+                    text.replace_range(span, &reference.label());
+                    found.push(reference);
+                }
+            }
+            found
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// Parameter Store as one stack operation sees it.
 #[derive(Clone, Copy)]
 pub(super) struct Resolver<'a> {
     pub account: &'a Account,
     /// Without a service role, it reads with the caller's rights.
-    pub has_role: bool,
+    pub role: Option<&'a str>,
 }
 
 impl<'a> Resolver<'a> {
     /// A parameter that may not be read is reported as if it did not exist.
     pub fn get(&self, name: &str, version: Option<u64>) -> Option<&'a Parameter> {
-        if !self.has_role && self.account.caller.is_some() {
+        if let Some(globs) = self.role.and_then(|role| self.account.cfn.role_reads.get(role)) {
+            globs.iter().find(|glob| WildMatch::new(glob).matches(name))?;
+        }
+        if self.role.is_none() && self.account.caller.is_some() {
             let arn = ssm::arn(&self.account.config, name);
             self.account.authorize_with("ssm:GetParameters", &arn, VIA_CLOUDFORMATION).ok()?;
         }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
-use super::references::Resolver;
+use super::nested::Child;
+use super::references::{Reference, Resolver, reduce_to_names};
 use super::stack::{Change, ChangeKind, Output};
 use super::{Deployment, STACK_TYPE, Schema, Stack, diff};
 use crate::account::Account;
@@ -29,8 +30,10 @@ pub struct Resource {
     /// 1 when created or replaced, and one more for each update in place.
     pub revision: u32,
     pub(crate) updated_at: i64,
-    /// The properties with their pins still in them, kept only where the dialect compares those.
+    /// The properties with their references still in them, kept only where the dialect compares those.
     pub(crate) pinned: Value,
+    /// The `ssm-secure` references in its properties.
+    pub(crate) secrets: Vec<Reference>,
     pub(crate) retained_on_delete: bool,
 }
 
@@ -74,6 +77,12 @@ impl Resource {
     }
 }
 
+/// How a template's resources differ from the stack's.
+pub(super) struct Built {
+    pub changes: Vec<Change>,
+    pub children: Vec<Child>,
+}
+
 pub(super) struct Builder<'a> {
     resolver: Resolver<'a>,
     scope: &'a Scope,
@@ -81,9 +90,12 @@ pub(super) struct Builder<'a> {
     declarations: &'a Value,
     rng: fastrand::Rng,
     visiting: Vec<&'a str>,
+    attributes_read: RefCell<BTreeMap<String, String>>,
     imports: RefCell<BTreeSet<String>>,
     resources: BTreeMap<String, Box<Resource>>,
     changes: Vec<Change>,
+    children: Vec<Child>,
+    by_change_set: bool,
 }
 
 impl World for Builder<'_> {
@@ -93,10 +105,13 @@ impl World for Builder<'_> {
 
     fn attribute(&self, logical_id: &str, name: &str) -> Option<Value> {
         let (account, resource) = (self.account(), self.resources.get(logical_id)?);
+        self.attributes_read.borrow_mut().insert(logical_id.into(), name.into());
         let child_output = || {
-            let child = &account.cfn.stacks[account.cfn.find(&resource.physical_id)?];
+            let child = self.children.iter().find(|child| child.logical_id == logical_id)?;
+            let deployed = &account.cfn.stacks[child.index].deployed;
+            let next = child.plan.as_ref().map_or(deployed, |plan| &plan.next);
             let key = name.strip_prefix("Outputs.")?;
-            child.deployed.outputs.iter().find(|output| output.key == key)
+            next.outputs.iter().find(|output| output.key == key)
         };
         Some(match child_output() {
             Some(output) => output.value.as_str().into(),
@@ -117,9 +132,10 @@ impl<'a> Builder<'a> {
         scope: &'a Scope,
         stack: &'a Stack,
         template: &'a Value,
+        by_change_set: bool,
         seed: u64,
         next: &mut Deployment,
-    ) -> Result<Vec<Change>> {
+    ) -> Result<Built> {
         let mut builder = Self {
             resolver,
             scope,
@@ -127,9 +143,12 @@ impl<'a> Builder<'a> {
             declarations: &template["Resources"],
             rng: fastrand::Rng::with_seed(seed),
             visiting: Vec::new(),
+            attributes_read: RefCell::default(),
             imports: RefCell::default(),
             resources: BTreeMap::new(),
             changes: Vec::new(),
+            children: Vec::new(),
+            by_change_set,
         };
         for (id, _) in entries(builder.declarations) {
             builder.visit(id)?;
@@ -154,9 +173,10 @@ impl<'a> Builder<'a> {
             }
         }
         next.outputs.sort_by(|a, b| a.key.cmp(&b.key));
+        next.attributes_read = builder.attributes_read.into_inner();
         next.imports = builder.imports.into_inner();
         next.resources = builder.resources;
-        Ok(builder.changes)
+        Ok(Built { changes: builder.changes, children: builder.children })
     }
 
     fn account(&self) -> &'a Account {
@@ -182,6 +202,11 @@ impl<'a> Builder<'a> {
         needed.into_iter().try_for_each(|other| self.visit(other))?;
         self.visiting.pop();
         let resource = self.evaluate(id, declaration)?;
+        if resource.resource_type == STACK_TYPE {
+            let (role, seed) = (self.resolver.role, self.rng.u64(..));
+            let child = self.account().plan_child(id, &resource, role, self.by_change_set, seed);
+            self.children.extend(child);
+        }
         self.resources.insert(id.into(), Box::new(resource));
         Ok(())
     }
@@ -204,8 +229,13 @@ impl<'a> Builder<'a> {
             retained_on_delete: retains("DeletionPolicy"),
             ..Resource::default()
         };
+        let mut named = resource.properties.clone();
+        resource.secrets = reduce_to_names(&mut named);
+        resource.secrets.retain(|reference| reference.secure);
         if account.config.dialect.new_pin_updates_resource {
             resource.pinned = resource.properties.clone();
+        } else if account.config.dialect.other_parameter_updates_resource {
+            resource.pinned = named;
         }
         self.resolver.resolve(&mut resource.properties)?;
         self.resolver.resolve(&mut resource.metadata)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::operation::Operation;
 use super::references::Reference;
-use super::{ChangeSet, Drift, Resource};
+use super::{ChangeSet, Drift, Resource, Template, ValidationError};
 
 #[derive(Default)]
 pub(crate) struct Stack {
@@ -18,6 +18,8 @@ pub(crate) struct Stack {
     pub deleted: Option<i64>,
     pub parent_id: Option<String>,
     pub root_id: Option<String>,
+    /// What a child's `TemplateURL` holds: the template that the owner last deployed to it.
+    pub source: Template,
     pub policy: Option<String>,
     pub made_by_client: bool,
     /// What the last successful operation left.
@@ -27,6 +29,10 @@ pub(crate) struct Stack {
     pub operation: Option<Box<Operation>>,
     /// Oldest first.
     pub events: Vec<StackEvent>,
+    /// How many operations have begun.
+    pub operations: u32,
+    /// Each with the count of operations, and the time, when it was found.
+    pub validation_errors: Vec<(u32, i64, ValidationError)>,
     pub tokens: BTreeSet<Arc<str>>,
     pub change_sets: Vec<ChangeSet>,
     pub updates: Vec<Update>,
@@ -38,6 +44,10 @@ impl Stack {
     /// What the API shows: an operation's template, from its start until it rolls back.
     pub fn shown(&self) -> &Deployment {
         self.operation.as_ref().and_then(|operation| operation.target()).unwrap_or(&self.deployed)
+    }
+
+    pub fn operation_id(&self, number: u32) -> String {
+        format!("{}-{number}", self.id.rsplit('/').next().unwrap_or(""))
     }
 
     /// Whether no operation has ever begun.
@@ -70,6 +80,8 @@ pub(crate) struct Deployment {
     /// Boxed because a map's node has room for eleven values, and most stacks are tiny.
     pub resources: BTreeMap<String, Box<Resource>>,
     pub outputs: Vec<Output>,
+    /// The resources that `Fn::GetAtt` reads, each with one of the attributes read.
+    pub attributes_read: BTreeMap<String, String>,
     pub imports: BTreeSet<String>,
     pub capabilities: Vec<String>,
     pub role: Option<String>,
@@ -105,6 +117,7 @@ pub(crate) struct Output {
     pub export: Option<String>,
 }
 
+#[derive(Clone)]
 pub(crate) struct StackEvent {
     pub at: i64,
     /// Logical ID, type and physical ID. None for the stack itself.
@@ -112,6 +125,10 @@ pub(crate) struct StackEvent {
     pub status: String,
     pub reason: Option<String>,
     pub token: Option<Arc<str>>,
+    /// Which of the stack's operations it belongs to.
+    pub operation: u32,
+    /// The type of a hook that failed, and its reason.
+    pub hook: Option<Box<[String; 2]>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -130,7 +147,8 @@ pub struct Change {
     pub kind: ChangeKind,
     /// Dotted paths, such as `Environment.Variables.KEY` or `ContainerDefinitions.0.Image`.
     pub properties: Vec<String>,
-    /// It is of this kind only because a pin moved, under `new_pin_updates_resource`.
+    /// It is of this kind only because a reference changed, under `new_pin_updates_resource` or
+    /// `other_parameter_updates_resource`.
     pub pin_only: bool,
     /// A policy keeps the replaced or deleted resource.
     pub retained: bool,

@@ -16,6 +16,7 @@ pub struct Deploy {
     original: Arc<str>,
     submission: Submission,
     parent: Option<(String, String)>,
+    role_reads: Option<Vec<String>>,
     in_background: bool,
 }
 
@@ -24,7 +25,14 @@ impl Deploy {
         let original: Arc<str> = template.as_ref().into();
         let template = Template::Body(original.clone());
         let submission = Submission { template, by_change_set: true, ..Submission::default() };
-        Self { stack: stack.into(), original, submission, parent: None, in_background: false }
+        Self {
+            stack: stack.into(),
+            original,
+            submission,
+            parent: None,
+            role_reads: None,
+            in_background: false,
+        }
     }
 
     /// By UpdateStack, which does not resolve the stored template.
@@ -62,6 +70,13 @@ impl Deploy {
         self
     }
 
+    /// A service role that may read only the parameters whose names match these globs. The limit
+    /// belongs to the role, in every stack, until it is given again.
+    pub fn role_reading(self, arn: &str, globs: &[&str]) -> Self {
+        let role_reads = Some(globs.iter().map(|glob| glob.to_string()).collect());
+        Self { role_reads, ..self.role(arn) }
+    }
+
     pub fn tag(mut self, key: &str, value: &str) -> Self {
         self.submission.tags.get_or_insert_default().insert(key.into(), value.into());
         self
@@ -92,7 +107,8 @@ impl Deploy {
     }
 
     /// Makes this a child of an existing stack, and the physical resource behind that stack's
-    /// `logical_id`, if it declares one.
+    /// `logical_id`, if it declares one. The parent's updates deploy this template again, or
+    /// whichever the owner has since deployed to the child.
     pub fn nested_in(self, parent: &str, logical_id: &str) -> Self {
         Self { parent: Some((parent.into(), logical_id.into())), ..self }
     }
@@ -141,14 +157,17 @@ impl Account {
     }
 
     fn nest(&mut self, child: usize, parent: &str, logical_id: &str) {
-        let (child_id, parent) = (self.cfn.stacks[child].id.clone(), self.existing(parent));
-        let parent = &mut self.cfn.stacks[parent];
+        let (child_id, index) = (self.cfn.stacks[child].id.clone(), self.existing(parent));
+        let parent = &mut self.cfn.stacks[index];
+        let before = parent.deployed.clone();
         if let Some(resource) = Arc::make_mut(&mut parent.deployed).resources.get_mut(logical_id) {
             resource.physical_id = child_id.clone();
         }
         let names = parent.events.iter_mut().filter_map(|event| event.resource.as_mut());
         names.filter(|names| names[0] == logical_id).for_each(|names| names[2] = child_id.clone());
         let (parent_id, root_id) = (parent.id.clone(), parent.root_id.clone());
+        let after = parent.deployed.clone();
+        self.relist(index, &before, &after);
         let child = &mut self.cfn.stacks[child];
         child.root_id = root_id.or(Some(parent_id.clone()));
         child.parent_id = Some(parent_id);
@@ -174,6 +193,9 @@ impl Sim {
     /// to change is not an error.
     pub fn deploy(&self, deploy: Deploy) -> Result<String, String> {
         let mut account = self.account();
+        if let (Some(role), Some(globs)) = (&deploy.submission.role, &deploy.role_reads) {
+            account.cfn.role_reads.insert(role.clone(), globs.clone());
+        }
         let start =
             |account: &mut Account, index| Ok((index, account.start_deploy(index, &deploy)?));
         let started = match account.cfn.find(&deploy.stack) {
@@ -184,6 +206,7 @@ impl Sim {
             if let Some((parent, logical_id)) = &deploy.parent {
                 account.nest(index, parent, logical_id);
             }
+            account.cfn.stacks[index].source = deploy.submission.template.clone();
             if running && !deploy.in_background {
                 account.conclude(index)?;
             }

@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::Sim;
 use crate::cfn::{Plan, STACK_TYPE, Schema};
 use crate::clock::millis;
 use crate::policy::Policy;
 use crate::template::text;
+use crate::{Alarm, Sim};
 
 impl Sim {
     /// How long operations take from now on; 6 seconds by default.
@@ -22,6 +22,11 @@ impl Sim {
         let mut account = self.account();
         let index = account.existing(stack);
         account.cfn.stacks[index].sabotage = Some((times, reason.into()));
+    }
+
+    /// One that is firing or missing rolls back each operation that has it as a trigger.
+    pub fn set_alarm(&self, arn: &str, state: Alarm) {
+        self.account().cfn.alarms.insert(arn.into(), state);
     }
 
     /// Abandons any running operation and sets the status, which stays until something changes it.

@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod deploy;
+mod history;
 mod inspect;
 mod meddle;
 mod parameters;

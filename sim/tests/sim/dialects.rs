@@ -114,3 +114,38 @@ fn a_new_pin_with_the_same_value_may_update_its_resource() {
     );
     assert_eq!(changes, [0, 1]);
 }
+
+#[test]
+fn another_parameter_with_the_same_value_may_update_its_resource() {
+    let changes = both(
+        TEMPLATE,
+        |d| &mut d.other_parameter_updates_resource,
+        |sim| {
+            repair(&sim, "old").unwrap();
+            sim.put("/copy", "old");
+            sim.deploy(Deploy::new("app", TEMPLATE.replace("/app/key", "/copy"))).unwrap();
+            sim.stack("app").updates.iter().map(|update| update.changes.len()).collect::<Vec<_>>()
+        },
+    );
+    assert_eq!(changes, [[0, 0], [0, 1]]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_may_take_a_change_set_to_write_a_pin() {
+    for direct_calls_write_no_pins in [false, true] {
+        let sim = deployed(Dialect { direct_calls_write_no_pins, ..Dialect::default() }, TEMPLATE);
+        let cfn = cfn(&sim);
+        cfn.create_stack().stack_name("direct").template_body(TEMPLATE).send().await.unwrap();
+        let create = cfn.create_change_set().stack_name("reviewed").change_set_name("first");
+        let create = create.change_set_type("CREATE".into()).template_body(TEMPLATE);
+        let id = create.send().await.unwrap().id.unwrap();
+        assert_eq!(sim.stack("reviewed").status, "REVIEW_IN_PROGRESS");
+        sim.advance(std::time::Duration::from_secs(1));
+        cfn.execute_change_set().change_set_name(id).send().await.unwrap();
+        sim.finish_operations();
+
+        assert_eq!(sim.stack("reviewed").pins, ["/app/key:1:1638185826080"]);
+        assert_eq!(sim.stack("direct").processed == TEMPLATE, direct_calls_write_no_pins);
+        assert_eq!(harm(&sim), []);
+    }
+}

@@ -1,8 +1,12 @@
 //! The simulator as the real SDK sees it.
 
 mod dialects;
+mod doom;
+mod events;
 mod faults;
+mod iam;
 mod live;
+mod nested;
 mod services;
 mod stacks;
 
