@@ -4,9 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::inputs::{Cause, Inputs};
-use super::resource_types::{
-    TASK_DEFINITION, is_custom, is_identity, is_plain_configuration, takes_task_definition,
-};
+use super::resource_types::{TASK_DEFINITION, is_custom, is_identity, is_plain_configuration};
 use super::{Facts, Need, Step};
 use crate::model::{Action, Change, Schema};
 use crate::template::{self, Deployment, Input, Path, Unit};
@@ -33,6 +31,19 @@ pub(super) struct Affected<'a> {
 impl Affected<'_> {
     pub fn is_plain(&self) -> bool {
         self.touches.iter().all(|touch| touch.plain)
+    }
+
+    /// Whether the old resource goes. A task definition is replaced at every change, but only by
+    /// its own next revision.
+    pub fn is_destroyed(&self) -> bool {
+        let renames = |touch: &Touch| touch.path.overlaps(&["Properties", "Family"]);
+        match self.action {
+            Action::Replace if self.unit.kind == TASK_DEFINITION => {
+                self.touches.iter().any(renames)
+            }
+            Action::Replace | Action::Delete => true,
+            Action::Update | Action::Add => false,
+        }
     }
 
     /// `None` is the resource's `Ref`.
@@ -86,7 +97,7 @@ impl<'a> Impact<'a> {
             let mut touched = Vec::new();
             for id in wave {
                 let mut touches = direct.remove(id).unwrap_or_default();
-                touches.extend(impact.knock_on_touches(resources[id], after));
+                touches.extend(impact.knock_on_touches(resources[id]));
                 touched.extend((!touches.is_empty()).then_some((id, touches)));
             }
             let kinds = touched.iter().filter_map(|(id, touches)| {
@@ -105,28 +116,24 @@ impl<'a> Impact<'a> {
 
         for (id, sides) in pair(&before.outputs, &after.outputs) {
             let mut touches = direct_touches(sides, inputs);
-            touches.extend(impact.knock_on_touches(sides, after));
+            touches.extend(impact.knock_on_touches(sides));
             impact.outputs.extend((!touches.is_empty()).then_some((id, touches)));
         }
         Ok(impact)
     }
 
-    fn knock_on_touches(&self, sides: Sides, after: &Deployment) -> Vec<Touch> {
+    fn knock_on_touches(&self, sides: Sides) -> Vec<Touch> {
         let touches = sides.unit.inputs.iter().filter_map(|(path, input)| {
             let Input::Attribute { resource, name } = input else {
                 return None;
             };
-            let source = self.resources.get(resource.as_str());
-            let source = source.filter(|source| source.moves(name.as_deref()))?;
-            let new_revision = source.unit.kind == TASK_DEFINITION
-                && source.is_plain()
-                && takes_task_definition(sides.unit, path, after);
+            self.resources.get(resource.as_str()).filter(|source| source.moves(name.as_deref()))?;
             let label = match name {
                 Some(name) => format!("{resource}.{name}"),
                 None => resource.clone(),
             };
             Some(Touch {
-                plain: new_revision || is_plain_configuration(sides.unit, path),
+                plain: is_plain_configuration(sides.unit, path),
                 cause: Cause::new(label, false),
                 path: path.clone(),
             })
@@ -241,8 +248,6 @@ fn judge<'a>(sides: Sides<'a>, mut touches: Vec<Touch>, schema: Option<&Schema>)
         (None, ..) => (Action::Add, 0, false),
         (_, None, _) => (Action::Delete, 0, false),
         _ if let Some(touch) = under("Condition") => (Action::Delete, touch, true),
-        // Task definitions are immutable: each change is a new revision.
-        _ if plain && sides.unit.kind == TASK_DEFINITION => (Action::Replace, 0, false),
         (.., Some(schema)) if !plain => {
             let certain = reaching(&schema.create_only_properties)
                 .or(under("Properties").filter(|_| schema.is_immutable()));

@@ -1,19 +1,10 @@
 //! What ssm-pin knows about resource types that their schemas do not say.
 
-use crate::template::{Deployment, Path, Unit, Value};
+use crate::template::{Path, Unit};
 
 pub(super) const FUNCTION: &str = "AWS::Lambda::Function";
 pub(super) const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
 pub(super) const TASK_DEFINITION: &str = "AWS::ECS::TaskDefinition";
-
-/// Where a changed value may go unasked. Whoever can write a parameter must not gain deploy rights,
-/// so nothing here chooses code, permissions or networks.
-const PLAIN_CONFIGURATION: &[(&str, &[&str])] = &[
-    (FUNCTION, &["Properties", "Environment", "Variables"]),
-    (FUNCTION, &["Properties", "Description"]),
-    ("AWS::CodeBuild::Project", &["Properties", "Environment", "EnvironmentVariables"]),
-    (TASK_DEFINITION, &["Properties", "ContainerDefinitions", "*", "Environment"]),
-];
 
 /// Types that hold data, without their `AWS::`.
 const STATEFUL: &[&str] = &[
@@ -113,44 +104,12 @@ const READABLE: &[&str] = &[
     "StepFunctions::StateMachine",
 ];
 
+/// Where a changed value may go unasked. Whoever can write a parameter must not gain deploy rights,
+/// so nothing here chooses code, permissions or networks.
 pub(super) fn is_plain_configuration(unit: &Unit, path: &Path) -> bool {
-    let mut places = PLAIN_CONFIGURATION.iter();
-    places.any(|(kind, place)| *kind == unit.kind && path.is_under(place)) && !chooses(unit, path)
-}
-
-/// In a list of variables, whether `path` chooses which variable is set or which secret is read.
-fn chooses(unit: &Unit, path: &Path) -> bool {
-    let (Some((field, steps)), false) = (path.0.split_last(), unit.kind == FUNCTION) else {
-        return false;
-    };
-    let variable = steps.iter().try_fold(&unit.body, |value, step| match value {
-        Value::List(items) => items.get(step.parse::<usize>().ok()?),
-        _ => value.get(step),
-    });
-    let source = variable.and_then(|variable| variable.get("Type"));
-    field == "Name" || source.is_some_and(|source| source.as_literal() != Some("PLAINTEXT"))
-}
-
-/// Whether `path` is where an ECS service takes a task definition, and rolling that out is all
-/// that an update of the service would do.
-pub(super) fn takes_task_definition(unit: &Unit, path: &Path, deployment: &Deployment) -> bool {
-    if unit.kind != "AWS::ECS::Service" || path.0 != ["Properties", "TaskDefinition"] {
-        return false;
-    }
-    // With CodeDeploy or an external controller in charge, the update would fail.
-    let controller = unit.property("DeploymentController");
-    let rolls_out =
-        controller.is_none_or(|c| c.get("Type").and_then(Value::as_text) == Some("ECS"));
-    // Every update sets `DesiredCount` again, over whatever the service has been scaled to.
-    let mut scalers = deployment.of_type("AWS::ApplicationAutoScaling::ScalableTarget");
-    let rescales = unit.property("DesiredCount").is_some_and(|count| {
-        count.as_text() == Some("0")
-            || scalers.any(|(_, scaler)| {
-                let namespace = scaler.property("ServiceNamespace").and_then(Value::as_text);
-                namespace.is_none_or(|namespace| namespace == "ecs")
-            })
-    });
-    rolls_out && !rescales
+    unit.kind == FUNCTION
+        && (path.is_under(&["Properties", "Environment", "Variables"])
+            || path.is_under(&["Properties", "Description"]))
 }
 
 pub(super) fn is_stateful(kind: &str) -> bool {

@@ -17,7 +17,7 @@ pub(in crate::plan) fn of_resources(impact: &Impact) -> Vec<Hold> {
     for (id, affected) in impact.resources.iter().filter(|(_, a)| !a.is_plain()) {
         let Touch { path, cause, .. } = &affected.touches[0];
         let (kind, cause) = (&affected.unit.kind, &cause.label);
-        let destroys = matches!(affected.action, Action::Replace | Action::Delete);
+        let destroys = affected.is_destroyed();
         let stateful = is_stateful(kind) && affected.action != Action::Add;
         if destroys {
             let message = format!("{id}: {path} takes {cause} and {}", destruction(affected));
