@@ -32,6 +32,7 @@ pub enum Code {
     StackPolicy,
     ExportInUse,
     TooLarge,
+    WouldFail,
     ChangedValue,
     Replacement,
     Stateful,
@@ -67,6 +68,7 @@ impl Code {
             | Self::StackPolicy
             | Self::ExportInUse
             | Self::TooLarge
+            | Self::WouldFail
             | Self::Permissions => Release::Never,
             Self::ChangedValue
             | Self::Replacement

@@ -92,7 +92,7 @@ pub(super) fn over_limit(case: &Case) -> Vec<Hold> {
             "{id}: {property} would be over Lambda's limit of {limit} characters, and the update \
              would fail. Shorten the value"
         );
-        Some(Hold::on(Code::ChangedValue, id, message))
+        Some(Hold::on(Code::WouldFail, id, message))
     });
     holds.collect()
 }
