@@ -66,6 +66,10 @@ impl Error {
         Self { api, ..self }
     }
 
+    pub fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
+        Self { message: reword(&self.message), ..self }
+    }
+
     pub fn is_transient(&self) -> bool {
         self.kind == Kind::Transient
     }

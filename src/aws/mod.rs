@@ -42,7 +42,7 @@ pub use poll::Polling;
 pub use response::{Courier, Delivery, ResponseUrl};
 pub use sandbox::{Leftover, OwnParameter, OwnStack, Sandbox};
 pub use stacks::StackPage;
-pub use update::{Refusal, UpdateSlot};
+pub use update::{Refusal, Sent, UpdateSlot};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(15);
@@ -131,9 +131,9 @@ impl Aws {
     }
 
     /// Makes a call that is safe to repeat.
-    async fn call<T, E, Sent>(&self, api: Api, send: impl Fn() -> Sent) -> Result<T, Error>
+    async fn call<T, E, Reply>(&self, api: Api, send: impl Fn() -> Reply) -> Result<T, Error>
     where
-        Sent: Future<Output = Result<T, E>>,
+        Reply: Future<Output = Result<T, E>>,
         E: Into<Error>,
     {
         let paced = || async {
@@ -148,14 +148,14 @@ impl Aws {
     }
 
     /// Reads pages until `read` returns no token. The SDK's paginators would go round the pacer.
-    async fn pages<T, E, Sent>(
+    async fn pages<T, E, Reply>(
         &self,
         api: Api,
-        send: impl Fn(Option<String>) -> Sent,
+        send: impl Fn(Option<String>) -> Reply,
         mut read: impl FnMut(T) -> Option<String>,
     ) -> Result<(), Error>
     where
-        Sent: Future<Output = Result<T, E>>,
+        Reply: Future<Output = Result<T, E>>,
         E: Into<Error>,
     {
         let mut token = None;

@@ -50,7 +50,8 @@ impl Aws {
         answers.collect()
     }
 
-    /// Never overwrites.
+    /// Never overwrites. It is no error if the parameter is there with this very value: an earlier
+    /// try may have lost only its reply.
     pub async fn create_parameter(&self, declared: &Declaration) -> Result<(), Error> {
         let tags = declared.tags.iter();
         let tags =
@@ -70,6 +71,12 @@ impl Aws {
             .overwrite(false);
         match self.call(Api::PutParameter, || request.clone().send()).await {
             Ok(_) => Ok(()),
+            Err(error) if error.code == "ParameterAlreadyExists" => {
+                match self.parameter(&declared.name).await? {
+                    Some(found) if found.value == declared.value => Ok(()),
+                    _ => Err(error),
+                }
+            }
             // A validation message quotes the value.
             Err(error) if error.code.contains("Pattern") || error.code.contains("Validation") => {
                 Err(Error { message: String::new(), ..error })

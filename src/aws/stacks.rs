@@ -53,6 +53,11 @@ impl Aws {
         stack.transpose()
     }
 
+    pub async fn phase(&self, name_or_id: &str) -> Result<Phase, Error> {
+        let stack = self.stack(name_or_id).await?;
+        Ok(stack.map_or(Phase::Absent, |stack| stack.phase()))
+    }
+
     /// The value of one Output, if the stack and the Output exist.
     pub async fn output(&self, stack: &str, key: &str) -> Result<Option<String>, Error> {
         let outputs = self.describe(stack).await?.and_then(|stack| stack.outputs);

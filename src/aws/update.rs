@@ -9,6 +9,11 @@ use super::reasons::mismatched_pins;
 use super::{Api, Aws, Error, Kind, attempt};
 use crate::model::{Name, Pin, Symptom, Update};
 
+pub enum Sent {
+    Started,
+    Refused(Refusal),
+}
+
 /// An update that CloudFormation did not start, for a reason that another plan may get past.
 #[derive(Debug, strum::Display)]
 pub enum Refusal {
@@ -39,27 +44,28 @@ impl UpdateSlot<'_> {
     /// Sends it once: a retry would come after the check that the stack has not moved.
     ///
     /// Tags, role, notification ARNs and rollback settings are left out, which keeps them.
-    pub async fn send(self, update: &Update, url: Option<&str>) -> Result<Option<Refusal>, Error> {
+    pub async fn send(self, update: &Update, url: Option<&str>) -> Result<Sent, Error> {
         let kept = update.parameters.iter().map(|key| {
             let parameter = Parameter::builder().parameter_key(key);
             parameter.use_previous_value(true).build()
         });
         let capabilities = update.capabilities.iter().map(|name| name.as_str().into());
+        let body = if url.is_none() { Some(update.template.clone()) } else { None };
         let request = self
             .aws
             .cloudformation()
             .update_stack()
             .stack_name(update.stack.as_str())
             .set_template_url(url.map(String::from))
-            .set_template_body(url.is_none().then(|| update.template.clone()))
+            .set_template_body(body)
             .set_parameters(unless_empty(kept.collect()))
             .set_capabilities(unless_empty(capabilities.collect()))
             .stack_policy_during_update_body(&update.temporary_policy)
             .client_request_token(update.token.as_str());
         self.slot.take();
         match attempt(Api::UpdateStack, Box::pin(request.send())).await {
-            Ok(_) => Ok(None),
-            Err(error) => refusal(error).map(Some),
+            Ok(_) => Ok(Sent::Started),
+            Err(error) => refusal(error).map(Sent::Refused),
         }
     }
 }

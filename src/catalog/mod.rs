@@ -76,7 +76,7 @@ impl Catalog {
     }
 
     /// Stores what has just been read of a stack.
-    pub async fn keep(
+    pub async fn store(
         &self,
         record: &Record,
         revision: &Revision,

@@ -59,7 +59,9 @@ impl Catalog {
                 let uuid = user.as_ref().map_or(keys::uuid(key), StackId::uuid);
                 !uuids.contains(uuid) && now - written > GRACE
             };
-            doomed.extend(is_unneeded.then_some(key));
+            if is_unneeded {
+                doomed.push(key);
+            }
         }
 
         // Without its record, the next sweep reads the stack again and rewrites all that it needs.

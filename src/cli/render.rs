@@ -2,7 +2,7 @@
 
 use super::page::{Page, Tone};
 use crate::model::{
-    Action, Change, Code, Entry, Note, NoteCode, Outcome, PinState, Release, Report,
+    Action, Code, Effects, Entry, Note, NoteCode, Outcome, PinState, Release, Report,
 };
 
 /// Errors are not here: they go to standard error as the run ends.
@@ -66,8 +66,8 @@ pub(super) fn entry(page: &mut Page, entry: &Entry) {
     for pin in &entry.pins {
         page.line(2, Tone::Plain, &pin.to_string());
     }
-    changes(page, 2, &entry.changes, &entry.outputs);
-    if entry.outcome == Outcome::Repairable && entry.changes.is_empty() {
+    effects(page, 2, &entry.effects);
+    if entry.outcome == Outcome::Repairable && entry.effects.changes.is_empty() {
         page.line(2, Tone::Faint, "No resource changes.");
     }
     for hold in &entry.reasons {
@@ -95,8 +95,8 @@ pub(super) fn entry(page: &mut Page, entry: &Entry) {
     }
 }
 
-pub(super) fn changes(page: &mut Page, indent: usize, changes: &[Change], outputs: &[String]) {
-    for change in changes {
+pub(super) fn effects(page: &mut Page, indent: usize, effects: &Effects) {
+    for change in &effects.changes {
         let tone = match change.action {
             Action::Update => Tone::Caution,
             Action::Add => Tone::Good,
@@ -104,7 +104,7 @@ pub(super) fn changes(page: &mut Page, indent: usize, changes: &[Change], output
         };
         page.line(indent, tone, &change.to_string());
     }
-    for output in outputs {
+    for output in &effects.outputs {
         page.line(indent, Tone::Caution, &format!("~ Outputs.{output}"));
     }
 }

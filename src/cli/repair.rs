@@ -22,7 +22,7 @@ pub(super) async fn repair(session: &Session, options: &Repair) -> Result<Exit, 
     }
     let (mut report, policy) = first_pass(session, options, Goal::Plan).await?;
     let approve = |entry: &Entry| Target {
-        approved: Some(entry.changes.clone()),
+        approved: Some(entry.effects.clone()),
         ..Target::new(&entry.id, Cause::Named)
     };
     let targets: Vec<_> = report.stacks.iter().filter(|e| can_go_ahead(e)).map(approve).collect();

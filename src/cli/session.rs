@@ -16,8 +16,8 @@ use super::page::{self, Page, Tone};
 use super::progress::Progress;
 use crate::aws::{Aws, Kind};
 use crate::model::{Name, StackId};
-use crate::plan::{Actor, Policy};
-use crate::reconcile::{Engine, Goal, Request, Run, Target, Visit, Wait};
+use crate::plan::{Actor, Overwrites, Policy};
+use crate::reconcile::{Coverage, Engine, Found, Goal, Request, Run, Target, Visit, Wait};
 use crate::template::{self, Template};
 
 pub(super) struct Session {
@@ -79,12 +79,9 @@ impl Session {
             Ok::<_, Failure>((name, Arc::new(source)))
         });
         Ok(Policy {
-            actor: Actor::Operator {
-                latest: terms.latest,
-                source: source.transpose()?,
-                options: self.options.clone(),
-            },
+            actor: Actor::Operator { source: source.transpose()?, options: self.options.clone() },
             allow: terms.allow.clone(),
+            overwrites: if terms.latest { Overwrites::All } else { Overwrites::None },
             quiet: 0,
             has_bucket: self.has_bucket,
         })
@@ -110,9 +107,11 @@ impl Session {
         self.progress.clear();
         let run = run?;
 
-        let is_locked_out = |visit: &Visit| visit.error == Some(Kind::Credentials);
-        let is_unread = |visit: &Visit| visit.unread && is_locked_out(visit);
-        let first_error = run.visits.iter().find_map(|v| v.entry.as_ref()?.error.as_ref());
+        let is_locked_out =
+            |visit: &Visit| matches!(visit.found, Found::Error(_, Kind::Credentials));
+        let is_unread =
+            |visit: &Visit| visit.coverage == Coverage::Unreadable && is_locked_out(visit);
+        let first_error = run.visits.iter().find_map(|v| v.entry()?.error.as_ref());
         // One line, not one for each stack, unless there is something else to report.
         let nothing_happened = run.healthy == 0 && !self.progress.has_updated();
         if let Some(error) = first_error
@@ -123,7 +122,7 @@ impl Session {
         }
 
         let mut errors = Page::aside();
-        for entry in run.visits.iter().filter_map(|visit| visit.entry.as_ref()) {
+        for entry in run.visits.iter().filter_map(Visit::entry) {
             if let Some(error) = &entry.error {
                 errors.line(0, Tone::Bad, &format!("error: {}: {error}", entry.name));
             }

@@ -10,7 +10,7 @@ use super::page::{self, Page, Tone};
 use super::session::Session;
 use super::{Exit, Failure, args, render};
 use crate::model::Outcome;
-use crate::plan::{self, Occasion, Policy, Wanted};
+use crate::plan::{self, Occasion, Policy};
 
 const ADVICE: &str = "Upload it as a direct update, not a change set, and keep the current value \
                       of every stack parameter.";
@@ -18,14 +18,16 @@ const ADVICE: &str = "Upload it as a direct update, not a change set, and keep t
 pub(super) async fn write(session: &Session, options: &args::Template) -> Result<Exit, Failure> {
     // Whoever uploads it brings their own bucket.
     let policy = Policy { has_bucket: true, ..session.policy(&options.terms)? };
-    let occasion = Occasion { wanted: Wanted::Template, ..Occasion::default() };
-    let question = |facts: &_| plan::plan(facts, &policy, &occasion);
-    let plan = session.engine.ask(&options.stack, &policy, question).await?;
-    let plan = plan.ok_or_else(|| Failure::new("the stack has switched ssm-pin off"))?;
-    let text = plan.template.as_deref();
+    let question = |facts: &_| {
+        let verdict = plan::plan(facts, &policy, &Occasion::default())?;
+        Ok((verdict.entry(facts), verdict.corrected_template(facts)?))
+    };
+    let (entry, text) = session.engine.ask(&options.stack, &policy, question).await?;
+    let entry = entry.ok_or_else(|| Failure::new("the stack has switched ssm-pin off"))?;
+    let text = text.as_deref();
 
     let mut summary = Page::aside();
-    render::entry(&mut summary, &plan.entry);
+    render::entry(&mut summary, &entry);
     match (text, &options.output) {
         (None, _) => summary.line(0, Tone::Strong, "No template was written."),
         (Some(_), None) => summary.line(0, Tone::Strong, ADVICE),
@@ -37,17 +39,15 @@ pub(super) async fn write(session: &Session, options: &args::Template) -> Result
     };
     summary.eprint();
 
-    let printed = text.filter(|_| options.output.is_none());
+    let printed = if options.output.is_none() { text } else { None };
     if session.json {
-        page::print_json(
-            &json!({"format_version": 1, "stacks": [plan.entry], "template": printed}),
-        )?;
+        page::print_json(&json!({"format_version": 1, "stacks": [entry], "template": printed}))?;
     } else if let Some(text) = printed {
         let obeyed = |c: char| page::is_unprintable(c) && !"\t\r\n".contains(c);
         let shown = io::stdout().is_terminal().then(|| text.replace(obeyed, "\u{fffd}"));
         page::delivered(io::stdout().write_all(shown.as_deref().unwrap_or(text).as_bytes()))?;
     }
-    Ok(match plan.entry.outcome {
+    Ok(match entry.outcome {
         Outcome::Healthy | Outcome::Repairable => Exit::Done,
         _ => Exit::Outstanding,
     })

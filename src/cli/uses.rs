@@ -7,7 +7,7 @@ use super::page::{Page, Tone};
 use super::session::Session;
 use super::{Exit, Failure, render};
 use crate::model::{Name, NoteCode, Outcome, Usage, Use};
-use crate::reconcile::Goal;
+use crate::reconcile::{Found, Goal};
 
 #[derive(Serialize)]
 pub(super) struct Users<'a> {
@@ -22,7 +22,12 @@ pub(super) async fn find<'a>(session: &Session, name: &'a Name) -> Result<Users<
     let policy = session.policy(&Terms::default())?;
     let run = session.run(Goal::Usage, &policy, [name.clone()].into(), Vec::new()).await?;
     let report = run.report();
-    let mut stacks: Vec<_> = run.visits.into_iter().filter_map(|visit| visit.usage).collect();
+    let mut stacks = Vec::new();
+    for visit in run.visits {
+        if let Found::Usage(usage) = visit.found {
+            stacks.push(usage);
+        }
+    }
     stacks.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(Users {
         format_version: 1,
@@ -74,13 +79,13 @@ fn user(page: &mut Page, stack: &Usage) {
         true => ("Recreating it blocks deploys until a repair", "the repair"),
         false => ("Recreating it blocks nothing", "the next update"),
     };
-    if stack.changes.is_empty() && stack.outputs.is_empty() {
+    if stack.effects.is_empty() {
         page.line(2, Tone::Plain, &format!("{blocks}, and no resource uses its value."));
         return;
     }
     page.line(2, Tone::Plain, &format!("{blocks}."));
     page.line(2, Tone::Plain, &format!("With a new value, {update} does this:"));
-    render::changes(page, 4, &stack.changes, &stack.outputs);
+    render::effects(page, 4, &stack.effects);
     let waivers = stack.reasons.iter().filter_map(|hold| hold.waiver());
     let waivers: Vec<_> = waivers.map(|waiver| waiver.to_string()).collect();
     if pinned && !waivers.is_empty() {

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::model::{
-    Event, FailedChangeSet, History, Millis, Operation, Progress, Stack, StackId, Symptom,
+    Event, FailedChangeSet, History, Millis, Operation, OperationState, Stack, StackId, Symptom,
 };
 
 pub(super) type Window = RangeInclusive<Millis>;
@@ -15,13 +15,14 @@ pub(super) fn windows(stack: &Stack, history: &History) -> Vec<Window> {
         true => history.failures().take(2).collect(),
         false => history.latest().into_iter().collect(),
     };
-    let unfinished = |op: &&Operation| matches!(op.progress, Progress::Running | Progress::Failed);
+    let unfinished =
+        |op: &&Operation| matches!(op.state, OperationState::Running | OperationState::Failed);
     operations.into_iter().filter(unfinished).map(span).collect()
 }
 
 fn span(operation: &Operation) -> Window {
-    let end = match operation.progress {
-        Progress::Running => Millis::MAX,
+    let end = match operation.state {
+        OperationState::Running => Millis::MAX,
         _ => operation.ended,
     };
     operation.began.unwrap_or(0)..=end

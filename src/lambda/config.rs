@@ -73,10 +73,7 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
 impl Config {
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let variables = Variables(variable);
-        let mode = variables.parsed("SSM_PIN_MODE", |text| {
-            let mode = text.parse().ok().filter(|mode| *mode != Mode::Off);
-            mode.ok_or("expected repair, opt-in or report")
-        })?;
+        let mode = variables.parsed("SSM_PIN_MODE", Mode::of_installation)?;
         let quiet = variables.parsed("SSM_PIN_QUIET_SECONDS", |text| {
             let seconds = text.parse().ok().filter(|n| *n <= MAX_QUIET_SECONDS);
             seconds.ok_or(format!("expected whole seconds, at most {MAX_QUIET_SECONDS}"))

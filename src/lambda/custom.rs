@@ -19,6 +19,7 @@ use super::trigger::decode;
 use super::{Error, Function, MARGIN};
 use crate::aws::Aws;
 use crate::model::{Lookup, Name, Outcome, StackId, Waiver};
+use crate::plan::Mode;
 use crate::reconcile::{self, Request, Run, Scan};
 use wire::{Asked, Attributes, Resource};
 
@@ -32,21 +33,11 @@ struct Properties {
     service_token: Option<IgnoredAny>,
     service_timeout: Option<IgnoredAny>,
     revision: Option<IgnoredAny>,
-    mode: Option<DeclaredMode>,
+    mode: Option<String>,
     #[serde(default)]
     allow: Vec<String>,
     #[serde(default)]
     parameters: BTreeSet<Name>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum DeclaredMode {
-    /// CloudFormation reads an unquoted `off` as a boolean.
-    #[serde(alias = "false")]
-    Off,
-    Report,
-    Repair,
 }
 
 /// An error comes back only if CloudFormation was not answered, so that Lambda's retry can.
@@ -130,6 +121,10 @@ impl Function {
             return Err(Error::Payload("the resource's Type must be Custom::SsmPin".into()));
         }
         let properties: Properties = decode(resource.properties).map_err(Error::Payload)?;
+        if let Some(mode) = &properties.mode {
+            Mode::of_stack(mode)
+                .map_err(|why| Error::Payload(format!("Mode is {mode:?}: {why}")))?;
+        }
         for waiver in &properties.allow {
             Waiver::unattended(waiver).map_err(|why| Error::Payload(format!("Allow: {why}")))?;
         }
@@ -163,6 +158,6 @@ impl Function {
         {
             return Ok(());
         }
-        Ok(queue.send(&Job::scan(Scan::sweep(), BTreeSet::new()), origin).await?)
+        Ok(queue.outbox(origin.to_owned()).send(&Job::scan(Scan::sweep(), BTreeSet::new())).await?)
     }
 }

@@ -7,13 +7,14 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::time::Instant;
 
+use super::notice::Announced;
 use super::queue::{Job, Queue};
 use super::telemetry::Tally;
 use super::{Config, Error};
 use crate::aws::{self, Aws};
 use crate::model::Name;
-use crate::plan::Policy;
-use crate::reconcile::{self, Engine, Goal, Request, Run, Target, Wait};
+use crate::plan::{Overwrites, Policy};
+use crate::reconcile::{self, Engine, Goal, Request, Run, Target, Visit, Wait};
 
 /// How long after a request's deadline its notices may still be sent.
 const NOTICE_GRACE: Duration = Duration::from_secs(4);
@@ -42,6 +43,7 @@ impl Function {
             policy: Policy {
                 actor: self.config.actor.clone(),
                 allow: self.config.allow.clone(),
+                overwrites: Overwrites::None,
                 quiet: 0,
                 has_bucket: self.config.bucket.is_some(),
             },
@@ -77,9 +79,30 @@ impl Function {
         };
         match &self.queue {
             _ if concerns_nobody => Ok(()),
-            Some(queue) => Ok(queue.send(&job, id).await?),
+            Some(queue) => Ok(queue.outbox(id.to_owned()).send(&job).await?),
             None => self.run_now(job, deadline, tally).await,
         }
+    }
+
+    /// With no queue, an event's job is done at once and waited for.
+    async fn run_now(&self, job: Job, deadline: Instant, tally: &mut Tally) -> Result<(), Error> {
+        let mut work = self.gather(vec![job]).await;
+        let request = self.request(work.changed, deadline);
+        let mut run = match work.scans.pop() {
+            Some((scan, _)) => {
+                let is_sweep = scan.sweep;
+                let run = self.engine.scan(&request, scan).await;
+                if is_sweep && run.scanned {
+                    tally.sweeps += 1;
+                }
+                run
+            }
+            None => self.engine.visit_all(&request, work.targets).await,
+        };
+        self.engine.wait(&request, &mut run).await;
+        let error = run.error.take();
+        self.conclude(&request, run, tally).await;
+        error.map_or(Ok(()), |error| Err(error.into()))
     }
 
     /// Reports and announces a run. Returns the stacks that are worth another look.
@@ -87,29 +110,40 @@ impl Function {
         if let Some(error) = &run.error {
             tally.error("the stacks could not be listed", error);
         }
-        let announcing = request.goal == Goal::Repair;
-        let last_call = request.deadline.map(|at| at + NOTICE_GRACE);
-        let notices = run.visits.iter().map(async |visit| match announcing {
-            true => match reconcile::within(last_call, self.announce(visit)).await {
-                Some(sent) => sent.map_err(reconcile::Error::from),
-                None => Err(reconcile::Error::OutOfTime),
-            },
-            false => Ok(false),
-        });
+        let notices = run.visits.iter().map(|visit| self.announce_in_time(request, visit));
         let notices: Vec<_> = stream::iter(notices).buffered(NOTICES_AT_ONCE).collect().await;
+
         let mut again = Vec::new();
         for (visit, notice) in run.visits.iter().zip(notices) {
-            if let Err(error) = &notice {
-                tally.error("a notice was not sent", error);
+            let mut is_unfinished = visit.is_worth_repeating();
+            let announced = notice.unwrap_or_else(|error| {
+                tally.error("a notice was not sent", &error);
+                is_unfinished |= error.kind() == aws::Kind::Transient;
+                Announced::Now
+            });
+            if let Some(entry) = visit.entry() {
+                tally.count(entry, announced);
             }
-            if let Some(entry) = &visit.entry {
-                tally.count(entry, *notice.as_ref().unwrap_or(&true));
-            }
-            if visit.retry || notice.is_err_and(|error| error.kind() == aws::Kind::Transient) {
+            if is_unfinished {
                 again.extend(visit.target.again());
             }
         }
         tally.report.absorb(run.report());
         again
+    }
+
+    async fn announce_in_time(
+        &self,
+        request: &Request,
+        visit: &Visit,
+    ) -> Result<Announced, reconcile::Error> {
+        if request.goal != Goal::Repair {
+            return Ok(Announced::Never);
+        }
+        let last_call = request.deadline.map(|at| at + NOTICE_GRACE);
+        match reconcile::within(last_call, self.announce(visit)).await {
+            Some(announced) => Ok(announced?),
+            None => Err(reconcile::Error::OutOfTime),
+        }
     }
 }

@@ -5,8 +5,10 @@ mod custom;
 mod function;
 mod notice;
 mod queue;
+mod scanning;
 mod telemetry;
 mod trigger;
+mod work;
 mod worker;
 
 use std::sync::Arc;

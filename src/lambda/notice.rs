@@ -3,9 +3,17 @@
 use std::fmt::Write;
 
 use super::Function;
-use crate::aws::{self, Kind};
-use crate::model::{Code, Entry, NoteCode, Outcome, Release, StackId, digest};
-use crate::reconcile::{Cause, Visit};
+use crate::aws;
+use crate::model::{Code, Entry, NoteCode, Outcome, StackId, digest};
+use crate::reconcile::{Cause, Next, Visit};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Announced {
+    Now,
+    Earlier,
+    /// It calls for no notice.
+    Never,
+}
 
 struct Notice {
     headline: &'static str,
@@ -14,22 +22,20 @@ struct Notice {
 }
 
 impl Function {
-    /// Returns whether the outcome is news. A notice is marked after it is sent, so a crash between
-    /// the two repeats it and never loses it.
-    pub(super) async fn announce(&self, visit: &Visit) -> Result<bool, aws::Error> {
-        let Some((entry, id)) = visit.entry.as_ref().zip(StackId::parse(&visit.target.stack))
-        else {
-            return Ok(false);
+    /// A notice is marked after it is sent, so a crash between the two repeats it and never loses it.
+    pub(super) async fn announce(&self, visit: &Visit) -> Result<Announced, aws::Error> {
+        let (Some(entry), Some(id)) = (visit.entry(), StackId::parse(&visit.target.stack)) else {
+            return Ok(Announced::Never);
         };
         let Some(notice) = Notice::about(entry, visit) else {
-            return Ok(false);
+            return Ok(Announced::Never);
         };
         let (catalog, identity) = (self.engine.catalog.as_ref(), digest(&notice.identity));
         // If the bucket cannot say, better twice than never.
         if let Some(catalog) = catalog
             && catalog.was_announced(&id, &identity).await.unwrap_or(false)
         {
-            return Ok(false);
+            return Ok(Announced::Earlier);
         }
         if let Some(topic) = &self.config.topic_arn {
             let (name, headline) = (id.name(), notice.headline);
@@ -45,23 +51,21 @@ impl Function {
         {
             tracing::warn!(stack = entry.id, %error, "its notice may be sent again");
         }
-        Ok(true)
+        Ok(Announced::Now)
     }
 }
 
 impl Notice {
     fn about(entry: &Entry, visit: &Visit) -> Option<Self> {
         let sweeping = visit.target.cause == Cause::Sweep;
-        // A fault in our own role or credentials would be every stack's. It has the sweep's alarm.
-        let is_stuck = visit.error == Some(Kind::Other) || (!visit.retry && !entry.pins.is_empty());
-        let clears = entry.reasons.iter().any(|hold| hold.code.release() == Release::Itself);
+        let needs_person = visit.next == Next::NeedsPerson;
         let lost = entry.notes.iter().filter(|note| note.code == NoteCode::OwnedMissing);
         let headline = match entry.outcome {
             Outcome::Repaired => "was repaired",
             Outcome::Failed => "failed its repair",
-            Outcome::Held if sweeping || !clears => "is held",
+            Outcome::Held if sweeping || needs_person => "is held",
             Outcome::Repairable => "needs a repair",
-            Outcome::Error if is_stuck => "cannot be handled",
+            Outcome::Error if needs_person => "cannot be handled",
             // A deleted parameter is often back in a moment.
             Outcome::Healthy if sweeping && entry.has_note(NoteCode::OwnedMissing) => {
                 "has lost a parameter"
@@ -119,7 +123,7 @@ impl Notice {
         let reasons = entry.reasons.iter();
         let commands = entry.notes.iter().filter_map(|note| note.command.clone());
         section("Pins", pins.map(ToString::to_string).collect());
-        section("Changes", entry.changes.iter().map(ToString::to_string).collect());
+        section("Changes", entry.effects.changes.iter().map(ToString::to_string).collect());
         section("Why", reasons.map(|hold| format!("{}: {}", hold.code, hold.message)).collect());
         section("Error", entry.error.iter().cloned().collect());
         section("Notes", entry.notes.iter().map(|note| note.message.clone()).collect());

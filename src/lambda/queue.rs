@@ -49,22 +49,31 @@ impl Queue {
         Self { aws, url }
     }
 
-    /// `origin` identifies the event or batch that gave rise to the job. So a repeated delivery
+    /// `origin` identifies the event or batch that gives rise to the jobs. So a repeated delivery
     /// collapses, but the same job from a later batch is not mistaken for one.
-    pub async fn send(&self, job: &Job, origin: &str) -> Result<(), aws::Error> {
+    pub fn outbox(&self, origin: String) -> Outbox<'_> {
+        Outbox { queue: self, origin }
+    }
+}
+
+pub(super) struct Outbox<'a> {
+    queue: &'a Queue,
+    origin: String,
+}
+
+impl Outbox<'_> {
+    pub async fn send(&self, job: &Job) -> Result<(), aws::Error> {
         let body = serde_json::to_string(job).unwrap_or_default();
-        self.aws.enqueue(&self.url, &body, &digest([origin, &body])).await
+        self.queue.aws.enqueue(&self.queue.url, &body, &digest([&self.origin, &body])).await
     }
 
     pub async fn send_targets(
         &self,
         targets: &[Target],
         per_message: usize,
-        origin: &str,
     ) -> Result<(), aws::Error> {
         for targets in targets.chunks(per_message) {
-            let targets = targets.to_vec();
-            self.send(&Job::Stacks { targets }, origin).await?;
+            self.send(&Job::Stacks { targets: targets.to_vec() }).await?;
         }
         Ok(())
     }

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use serde_json::{Value, json};
 
+use super::notice::Announced;
 use crate::model::{Entry, Millis, Outcome, Report};
 
 /// CloudWatch takes this many values for one metric in a record.
@@ -36,8 +37,9 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// Several invocations can see one update end. Only the one for which it is `news` counts it.
-    pub fn count(&mut self, entry: &Entry, news: bool) {
+    /// Several invocations can see one update end. Only the one that announces it counts it.
+    pub fn count(&mut self, entry: &Entry, announced: Announced) {
+        let news = announced == Announced::Now;
         match entry.outcome {
             Outcome::Repaired if news => {
                 self.repaired += 1;

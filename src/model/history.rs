@@ -1,6 +1,6 @@
 //! A stack's recent operations, pieced together from its events.
 
-use super::{Millis, Phase, Status, Token};
+use super::{Millis, OperationState, Phase, Status, Token};
 
 /// One line of a stack's event log.
 #[derive(Clone, Debug)]
@@ -10,22 +10,12 @@ pub struct StackEvent {
     pub token: Option<Token>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Progress {
-    Running,
-    /// A create or update that completed: every reference was resolved, and its value deployed.
-    Deployed,
-    /// An import that completed. It leaves existing resources as they were.
-    Imported,
-    Failed,
-}
-
 #[derive(Clone, Debug)]
 pub struct Operation {
     /// `None` until the event that started it has been read.
     pub began: Option<Millis>,
     pub ended: Millis,
-    pub progress: Progress,
+    pub state: OperationState,
     /// Set if ssm-pin started it.
     pub token: Option<Token>,
 }
@@ -45,51 +35,45 @@ impl History {
     pub fn seeking(expected: Option<&Token>) -> Self {
         Self { expected: expected.cloned(), ..Self::default() }
     }
+
     /// Takes the next older event about the stack itself.
     pub fn push(&mut self, event: StackEvent) {
-        let (status, at_rest) = (event.status.as_str(), event.status.phase() != Phase::Busy);
-        if status == "REVIEW_IN_PROGRESS" {
-            return; // Only a change set, before the first operation.
+        if self.complete || event.status.is_under_review() {
+            return;
         }
         // An operation can rest midway (a failed rollback that is continued later) and can report
         // "in progress" several times. So it reaches back to the rest before its first start.
-        let current = self.operations.last();
-        if self.complete
-            || (at_rest && current.is_some_and(|op| op.began.is_some()) && self.suffices())
-        {
+        let is_another_operation = match self.operations.last() {
+            Some(current) => current.began.is_some() && event.status.phase() != Phase::Busy,
+            None => true,
+        };
+        if is_another_operation && self.suffices() {
             self.complete = true;
             return;
         }
-        if current.is_none_or(|op| at_rest && op.began.is_some()) {
-            self.operations.push(Operation {
-                began: None,
-                ended: event.time,
-                progress: match status {
-                    "CREATE_COMPLETE" | "UPDATE_COMPLETE" => Progress::Deployed,
-                    "IMPORT_COMPLETE" => Progress::Imported,
-                    _ if at_rest => Progress::Failed,
-                    _ => Progress::Running,
-                },
-                token: None,
-            });
+        if is_another_operation {
+            let (ended, state) = (event.time, event.status.operation_state());
+            self.operations.push(Operation { began: None, ended, state, token: None });
         }
-        let starts = status
-            .strip_suffix("_IN_PROGRESS")
-            .is_some_and(|verb| ["CREATE", "UPDATE", "IMPORT", "DELETE"].contains(&verb));
-        if let Some(operation) = self.operations.last_mut().filter(|_| starts) {
+
+        if let Some(operation) = self.operations.last_mut()
+            && event.status.begins_operation()
+        {
             operation.began = Some(event.time);
-            // A delete that is called off, for an export in use, returns to the earlier status.
-            if status == "DELETE_IN_PROGRESS" && operation.progress != Progress::Running {
-                operation.progress = Progress::Failed;
-            }
             operation.token = event.token.or(operation.token.take());
+            // A delete that is called off, for an export in use, returns to the earlier status.
+            if event.status.begins_deletion() && operation.state != OperationState::Running {
+                operation.state = OperationState::Failed;
+            }
         }
     }
 
     fn suffices(&self) -> bool {
         let deploys = self.operations.iter().filter(|op| op.is_owners_deploy()).count();
-        let found = self.expected.as_ref().is_none_or(|token| self.find(token).is_some());
-        deploys > if found { 0 } else { Self::MAX_DEPLOYS_PASSED }
+        match &self.expected {
+            Some(token) if self.find(token).is_none() => deploys > Self::MAX_DEPLOYS_PASSED,
+            _ => deploys > 0,
+        }
     }
 
     /// Whether older events would add nothing.
@@ -109,15 +93,25 @@ impl History {
     /// The last operation that deployed, whoever started it.
     pub fn last_deploy(&self) -> Option<&Operation> {
         let mut operations = self.operations.iter();
-        operations.find(|op| op.progress == Progress::Deployed)
+        operations.find(|op| op.state == OperationState::Deployed)
     }
 
     /// When the values now deployed were read at the earliest; 0 if the events do not say.
     pub fn deployed_since(&self) -> Millis {
         let created_by_import = self.operations.last();
-        let created_by_import = created_by_import.filter(|op| op.progress == Progress::Imported);
+        let created_by_import = created_by_import.filter(|op| op.state == OperationState::Imported);
         let operation = self.last_deploy().or(created_by_import);
         operation.and_then(|op| op.began).unwrap_or(0)
+    }
+
+    /// Whether nothing has happened since the values now deployed were read.
+    pub fn ends_with_a_deploy(&self) -> bool {
+        self.latest().and_then(|latest| latest.began) == Some(self.deployed_since())
+    }
+
+    /// Whether this update of ours failed, and nothing has been deployed since.
+    pub fn still_fails(&self, token: &Token) -> bool {
+        self.failures().any(|failure| failure.token.as_ref() == Some(token))
     }
 
     /// When the owner's last successful deploy began.
@@ -130,14 +124,14 @@ impl History {
     pub fn failures(&self) -> impl Iterator<Item = &Operation> {
         let operations = self.operations.iter();
         operations
-            .take_while(|op| op.progress != Progress::Deployed)
-            .filter(|op| op.progress == Progress::Failed)
+            .take_while(|op| op.state != OperationState::Deployed)
+            .filter(|op| op.state == OperationState::Failed)
     }
 }
 
 impl Operation {
     fn is_owners_deploy(&self) -> bool {
-        self.began.is_some() && self.progress == Progress::Deployed && self.token.is_none()
+        self.began.is_some() && self.state == OperationState::Deployed && self.token.is_none()
     }
 }
 

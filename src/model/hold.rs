@@ -85,11 +85,6 @@ impl Code {
     pub fn can_be_waived(self) -> bool {
         matches!(self.release(), Release::Waiver | Release::Operator)
     }
-
-    /// Whether it is worth trying again shortly. A missing parameter announces its own return.
-    pub fn passes(self) -> bool {
-        matches!(self, Self::Busy | Self::Settling)
-    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -112,9 +107,10 @@ impl Hold {
 
     /// The narrowest waiver that lifts this hold.
     pub fn waiver(&self) -> Option<Waiver> {
-        self.code
-            .can_be_waived()
-            .then(|| Waiver { code: self.code, resource: self.resource.clone() })
+        if !self.code.can_be_waived() {
+            return None;
+        }
+        Some(Waiver { code: self.code, resource: self.resource.clone() })
     }
 }
 

@@ -10,21 +10,24 @@ mod record;
 mod report;
 mod schema;
 mod stack;
+mod status;
 mod update;
 mod usage;
 
 pub use digest::digest;
 pub use event::{Event, FailedChangeSet, Reason, Resource, Symptom};
-pub use history::{History, Operation, Progress, StackEvent};
+pub use history::{History, Operation, StackEvent};
 pub use hold::{Code, Hold, Release, Waiver};
 pub use name::{Lookup, Name, Selector};
 pub use parameter::{Declaration, Fingerprint, Parameter, ParameterType, Pin, Reference, Secret};
 pub use record::Record;
 pub use report::{
-    Action, Change, Entry, Note, NoteCode, Outcome, PinReport, PinState, Report, ValueChange,
+    Action, Change, Effects, Entry, Note, NoteCode, Outcome, PinReport, PinState, Report,
+    ValueChange,
 };
 pub use schema::Schema;
-pub use stack::{ChangeSets, Phase, Revision, Stack, StackId, StackParameter, Status};
+pub use stack::{ChangeSets, Revision, Stack, StackId, StackParameter};
+pub use status::{OperationState, Phase, Status};
 pub use update::{MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Token, Update};
 pub use usage::{Usage, Use};
 

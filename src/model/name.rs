@@ -141,13 +141,20 @@ impl FromStr for Lookup {
     }
 }
 
+/// What follows the name.
+impl fmt::Display for Selector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Latest => Ok(()),
+            Self::Version(version) => write!(f, ":{version}"),
+            Self::Label(label) => write!(f, ":{label}"),
+        }
+    }
+}
+
 impl fmt::Display for Lookup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.selector {
-            Selector::Latest => write!(f, "{}", self.name),
-            Selector::Version(version) => write!(f, "{}:{version}", self.name),
-            Selector::Label(label) => write!(f, "{}:{label}", self.name),
-        }
+        write!(f, "{}{}", self.name, self.selector)
     }
 }
 

@@ -23,7 +23,8 @@ pub struct Record {
 impl Record {
     /// The parameters whose change could call for a repair, or clear the way for one.
     pub fn watches(&self) -> impl Iterator<Item = &String> {
-        self.reads.iter().filter(|_| self.partial || !self.versioned.is_empty())
+        let has_pins = self.partial || !self.versioned.is_empty();
+        self.reads.iter().take(if has_pins { usize::MAX } else { 0 })
     }
 
     pub fn mentions(&self, name: &Name) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Pin, StackId, Token};
+use super::{Hold, Millis, Pin, StackId, Token};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -24,8 +24,8 @@ impl Default for Report {
 
 impl Report {
     pub fn count(&self, outcome: Outcome) -> usize {
-        let listed = self.stacks.iter().filter(|e| e.outcome == outcome).count();
-        listed + self.healthy * usize::from(outcome == Outcome::Healthy)
+        let listed = self.stacks.iter().filter(|entry| entry.outcome == outcome).count();
+        if outcome == Outcome::Healthy { listed + self.healthy } else { listed }
     }
 
     pub fn absorb(&mut self, other: Self) {
@@ -64,9 +64,8 @@ pub struct Entry {
     pub outcome: Outcome,
     /// The pins that are not current.
     pub pins: Vec<PinReport>,
-    pub changes: Vec<Change>,
-    /// The Outputs that change.
-    pub outputs: Vec<String>,
+    #[serde(flatten)]
+    pub effects: Effects,
     pub reasons: Vec<Hold>,
     pub notes: Vec<Note>,
     /// What a person would run next.
@@ -95,6 +94,11 @@ impl Entry {
             outcome,
             ..Self::default()
         }
+    }
+
+    /// When the earliest of the versions that it moves to was written.
+    pub fn first_write(&self) -> Option<Millis> {
+        self.pins.iter().filter_map(|pin| pin.to).map(|to| to.time).min()
     }
 
     pub fn has_note(&self, code: NoteCode) -> bool {
@@ -174,6 +178,26 @@ pub enum Action {
     /// A condition switches it off, or may.
     #[strum(to_string = "-")]
     Delete,
+}
+
+/// All that a repair changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Effects {
+    pub changes: Vec<Change>,
+    /// The Outputs that change.
+    pub outputs: Vec<String>,
+}
+
+impl Effects {
+    pub fn is_empty(&self) -> bool {
+        self.changes.is_empty() && self.outputs.is_empty()
+    }
+
+    pub fn are_within(&self, approved: &Self) -> bool {
+        self.changes.iter().all(|change| approved.changes.contains(change))
+            && self.outputs.iter().all(|output| approved.outputs.contains(output))
+    }
 }
 
 /// What the repair does to one resource.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Millis, Name, Pin, Secret};
+use super::{Millis, Name, Phase, Pin, Secret, Status};
 
 /// `arn:PARTITION:cloudformation:REGION:ACCOUNT:stack/NAME/UUID`. Unlike a name, it can never come
 /// to mean another stack.
@@ -61,47 +61,6 @@ impl TryFrom<String> for StackId {
 }
 
 impl fmt::Display for StackId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
-    }
-}
-
-/// CloudFormation's word for a stack's or a resource's state, such as `UPDATE_COMPLETE`.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Status(pub String);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// At rest, with resources that match the stored template. Only such a stack is updated.
-    Stable,
-    /// An operation is running.
-    Busy,
-    /// At rest after a failure. An update would be refused, or would resume a half-done deploy.
-    Broken,
-    /// Deleted, or only a change set so far: there is no template.
-    Absent,
-}
-
-impl Status {
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-
-    pub fn phase(&self) -> Phase {
-        match self.as_str() {
-            "CREATE_COMPLETE"
-            | "UPDATE_COMPLETE"
-            | "UPDATE_ROLLBACK_COMPLETE"
-            | "IMPORT_COMPLETE"
-            | "IMPORT_ROLLBACK_COMPLETE" => Phase::Stable,
-            "DELETE_COMPLETE" | "REVIEW_IN_PROGRESS" => Phase::Absent,
-            status if status.ends_with("_IN_PROGRESS") => Phase::Busy,
-            _ => Phase::Broken,
-        }
-    }
-}
-
-impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
     }

@@ -1,6 +1,6 @@
 use serde::Serialize;
 
-use super::{Change, Hold, Note, Pin, StackId};
+use super::{Effects, Hold, Note, Pin, StackId};
 
 /// How one stack depends on a parameter, and what recreating it with a new value would do.
 #[derive(Clone, Debug, Serialize)]
@@ -10,8 +10,8 @@ pub struct Usage {
     pub uses: Vec<Use>,
     /// Its pin of the parameter is stale or missing already.
     pub blocked: bool,
-    pub changes: Vec<Change>,
-    pub outputs: Vec<String>,
+    #[serde(flatten)]
+    pub effects: Effects,
     /// The holds that those changes would bring.
     pub reasons: Vec<Hold>,
     pub notes: Vec<Note>,

@@ -12,27 +12,28 @@ pub(super) struct Declared {
 }
 
 impl Declared {
+    /// What cannot be evaluated, or may be switched off, permits nothing.
     pub fn read(deployment: &Deployment) -> Self {
-        let resources = || deployment.of_type("Custom::SsmPin").map(|(_, unit)| unit);
-        // What cannot be evaluated, or may be switched off, permits nothing.
-        let modes = resources().filter_map(|unit| {
-            Some(match unit.property("Mode")?.as_text() {
-                Some("repair") if unit.body.get("Condition").is_none() => Mode::Repair,
-                // CloudFormation reads an unquoted `off` as a boolean.
-                Some("off" | "false") => Mode::Off,
-                _ => Mode::Report,
-            })
-        });
-        let allow = resources().filter_map(|unit| {
-            Some(match (unit.property("Allow")?, unit.body.get("Condition")) {
-                (Value::List(items), None) => {
+        let (mut modes, mut allow) = (Vec::new(), Vec::new());
+        for (_, unit) in deployment.of_type("Custom::SsmPin") {
+            let may_be_off = unit.body.get("Condition").is_some();
+            if let Some(mode) = unit.property("Mode") {
+                modes.push(match mode.as_text().map(Mode::of_stack) {
+                    Some(Ok(Mode::Repair)) if may_be_off => Mode::Report,
+                    Some(Ok(mode)) => mode,
+                    _ => Mode::Report,
+                });
+            }
+            match unit.property("Allow") {
+                Some(Value::List(items)) if !may_be_off => {
                     let texts = items.iter().filter_map(Value::as_text);
-                    texts.flat_map(Waiver::unattended).collect()
+                    allow.push(texts.flat_map(Waiver::unattended).collect());
                 }
-                _ => Vec::new(),
-            })
-        });
-        Self { mode: modes.min(), allow: allow.collect() }
+                Some(_) => allow.push(Vec::new()),
+                None => {}
+            }
+        }
+        Self { mode: modes.into_iter().min(), allow }
     }
 
     /// The strictest of several lists wins.

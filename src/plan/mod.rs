@@ -1,162 +1,147 @@
 //! Facts in, verdict out. No I/O: a step that lacks a fact stops and says which it needs.
 
+mod command;
 mod declared;
 mod facts;
 mod holds;
 mod impact;
 mod inputs;
+mod label;
+mod need;
 mod notes;
+mod overwrites;
 mod owned;
 mod pins;
 mod policy;
+mod repair;
 mod resource_types;
 mod stack_policy;
 mod survey;
 mod update;
 mod usage;
+mod verdict;
 
-use crate::model::{
-    Code, Entry, Hold, Operation, Outcome, Phase, Progress, StackId, Token, Update,
-};
+use crate::model::{Hold, Operation, OperationState, Phase, Token};
 use declared::Declared;
-use holds::Case;
-use impact::Impact;
 use inputs::Inputs;
 use pins::Pins;
+use repair::Repair;
 
-pub use facts::{Facts, Need, Parameters, Step, Stop};
+pub use facts::Facts;
+pub use need::{Answer, Fact, Need, Parameters, Stop};
+pub use overwrites::Overwrites;
 pub use owned::restoration;
-pub use policy::{Actor, Form, Mode, Occasion, Policy, Wanted};
-pub use survey::{Survey, is_healthy, survey};
+pub use policy::{Actor, Form, Mode, Occasion, Policy};
+pub use survey::{Health, Survey, Thoroughness, health, survey};
 pub use usage::usage;
+pub use verdict::{Findings, Held, OurOperation, Ready, Verdict, Waiting};
 
-pub struct Plan {
-    pub entry: Entry,
-    /// Present if it was wanted, nothing holds it, and the stack's mode allows it.
-    pub update: Option<Update>,
-    /// Present if it was wanted. A held stack has one too, unless the text itself would be wrong.
-    pub template: Option<String>,
+/// What every step of one plan goes by.
+struct Context<'a> {
+    facts: &'a Facts,
+    policy: &'a Policy,
+    occasion: &'a Occasion,
+    declared: Declared,
 }
 
-impl From<Entry> for Plan {
-    fn from(entry: Entry) -> Self {
-        Self { entry, update: None, template: None }
+impl Context<'_> {
+    fn mode(&self) -> Mode {
+        self.policy.mode_for(self.declared.mode)
+    }
+
+    fn is_waived(&self, hold: &Hold) -> bool {
+        self.declared.waives(hold) || self.policy.allow.iter().any(|waiver| waiver.covers(hold))
     }
 }
 
-/// Decides what to do about one stack. `None` if the stack has switched ssm-pin off.
-pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Step<Option<Plan>> {
-    let declared = Declared::read(&facts.deployment);
-    let mode = policy.mode_for(declared.mode);
-    if mode == Mode::Off {
-        return Ok(None);
-    }
-    let id = &facts.stack.id;
-    let mut entry = Entry::new(id.as_str(), Outcome::Healthy);
-
-    let ours = our_operation(facts, occasion.operation.as_ref())?;
-    if let Some(operation) = ours.filter(|op| op.progress != Progress::Deployed) {
-        entry.operation = operation.token.clone();
-        entry.outcome = Outcome::Repairing;
-        if operation.progress == Progress::Failed {
-            entry.outcome = Outcome::Failed;
-            entry.command = Some(policy.command("explain", id.name(), id, []));
-        }
-        return Ok(Some(entry.into()));
+/// Decides what to do about one stack.
+pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Answer<Verdict> {
+    let context = &Context { facts, policy, occasion, declared: Declared::read(&facts.deployment) };
+    if context.mode() == Mode::Off {
+        return Ok(Verdict::Off);
     }
 
-    let pins = Pins::assess(facts, policy, occasion)?;
-    entry.pins = pins.report(facts);
-    entry.notes = owned::notes(facts, policy)?;
-    if pins.needing_attention().next().is_none() {
-        if let Some(operation) = ours {
-            entry.outcome = Outcome::Repaired;
-            entry.operation = operation.token.clone();
+    let ours = our_operation(context)?;
+    match ours {
+        Some((token, operation)) if operation.state == OperationState::Running => {
+            return Ok(Verdict::OurOperation(OurOperation::Running(token.clone())));
         }
-        return Ok(Some(entry.into()));
+        Some((token, operation)) if operation.state == OperationState::Failed => {
+            let (token, command) = (token.clone(), command::explain(context));
+            return Ok(Verdict::OurOperation(OurOperation::Failed { token, command }));
+        }
+        _ => {}
+    }
+
+    let pins = Pins::assess(context)?;
+    let findings = Findings { pins: pins.report(facts), notes: owned::notes(facts, policy)? };
+    if !pins.need_attention() {
+        return Ok(match ours {
+            Some((token, operation)) => {
+                let (token, ended) = (token.clone(), operation.ended);
+                Verdict::OurOperation(OurOperation::Verified { token, ended, findings })
+            }
+            None => Verdict::Healthy(findings),
+        });
     }
 
     // Queued work comes back to a stack that is only waiting, and would waste the scarcest calls
     // on a verdict that is about to be out of date.
-    let waiting = holds::waiting(facts, policy, &pins)?;
+    let waiting = holds::waiting(context, &pins)?;
     if occasion.will_return && !waiting.is_empty() {
-        entry.outcome = Outcome::Held;
-        entry.command = Some(next_command(policy, id, &waiting));
-        entry.reasons = waiting;
-        return Ok(Some(entry.into()));
+        let command = command::go_ahead(context, &waiting);
+        return Ok(Verdict::Waiting(Waiting { findings, holds: waiting, command }));
+    }
+    judge(context, &pins, findings)
+}
+
+/// Works the repair out, and finds it held or ready.
+fn judge(context: &Context, pins: &Pins, mut findings: Findings) -> Answer<Verdict> {
+    let facts = context.facts;
+    facts.require(Repair::NEEDS)?;
+    let inputs = Inputs::gather(facts, pins)?;
+    let repair = Repair::work_out(context, pins, &inputs)?;
+    findings.notes.extend(notes::of_repair(facts, &repair.impact));
+    let effects = repair.impact.effects();
+
+    let mut holds = holds::all(context, &repair)?;
+    let command = command::go_ahead(context, &holds);
+    holds.retain(|hold| !context.is_waived(hold));
+    if !holds.is_empty() {
+        let held = Held { findings, effects, holds, command, draft: repair.draft };
+        return Ok(Verdict::Held(Box::new(held)));
     }
 
-    facts.require([Need::History, Need::StackPolicy, Need::ChangeSets])?;
-    let inputs = Inputs::gather(facts, &pins)?;
-    let impact = Impact::trace(facts, &inputs)?;
-    let draft = update::Draft::new(facts, policy, &pins, &inputs, &impact, occasion.form)?;
-    let case = Case {
-        facts,
-        policy,
-        occasion,
-        pins: &pins,
-        inputs: &inputs,
-        impact: &impact,
-        draft: &draft,
-    };
-    let mut holds = [waiting, holds::all(&case)?].concat();
-    holds.sort();
-    holds.dedup();
-    holds.retain(|hold| !declared.waives(hold));
-    // The command repeats this run's own waivers, since the next run will not have them.
-    entry.command = Some(next_command(policy, id, &holds));
-    holds.retain(|hold| !policy.allow.iter().any(|waiver| waiver.covers(hold)));
-
-    entry.changes = impact.changes();
-    entry.outputs = impact.outputs.keys().map(|id| id.to_string()).collect();
-    entry.notes.extend(notes::of_repair(facts, &impact));
-    entry.reasons = holds;
-    let held = !entry.reasons.is_empty();
-    entry.outcome = if held { Outcome::Held } else { Outcome::Repairable };
-    let unseen = |approved: &Vec<_>| entry.changes.iter().any(|c| !approved.contains(c));
-    if !held && occasion.approved.as_ref().is_some_and(unseen) {
+    if let Some(approved) = &context.occasion.approved
+        && !effects.are_within(approved)
+    {
         let reason = "the repair would now change more than was confirmed; run it again";
         return Err(Stop::Refused(reason.into()));
     }
-    let mut plan = Plan::from(entry);
-    let spoils = |hold: &Hold| matches!(hold.code, Code::MissingParameter | Code::QuestionMark);
-    match occasion.wanted {
-        Wanted::Update if !held && mode == Mode::Repair => plan.update = draft.finish(facts)?,
-        Wanted::Template if !plan.entry.reasons.iter().any(spoils) => {
-            plan.template = Some(draft.template(facts)?);
-        }
-        _ => {}
-    }
-    Ok(Some(plan))
+    let (update, may_be_sent) = (repair.draft.finish(facts)?, context.mode() == Mode::Repair);
+    Ok(Verdict::Ready(Box::new(Ready { findings, effects, command, update, may_be_sent })))
 }
 
-/// Our update, if it is running or if `expected` asks how it ended.
-fn our_operation<'a>(facts: &'a Facts, expected: Option<&Token>) -> Step<Option<&'a Operation>> {
-    let busy = facts.stack.phase() == Phase::Busy;
-    if !busy && expected.is_none() {
+/// Our update, if it is running or if the occasion asks how it ended.
+fn our_operation<'a>(context: &Context<'a>) -> Answer<Option<(&'a Token, &'a Operation)>> {
+    let expected = context.occasion.operation.as_ref();
+    if context.facts.stack.phase() != Phase::Busy && expected.is_none() {
         return Ok(None);
     }
-    let history = facts.history()?;
-    let running = history.latest().filter(|op| op.progress == Progress::Running);
-    if let Some(operation) = running.filter(|op| op.token.is_some()) {
-        return Ok(Some(operation));
+    let history = context.facts.history()?;
+    if let Some(latest) = history.latest()
+        && let (OperationState::Running, Some(token)) = (latest.state, &latest.token)
+    {
+        return Ok(Some((token, latest)));
     }
-    // A failure that a later deploy has made good is no longer news.
-    let found = expected.and_then(|token| history.find(token));
-    Ok(found.filter(|op| {
-        op.progress == Progress::Deployed || history.failures().any(|f| f.token == op.token)
-    }))
-}
-
-/// The command that goes ahead, once whatever cannot be waived has been seen to.
-fn next_command(policy: &Policy, id: &StackId, holds: &[Hold]) -> String {
-    if holds.iter().any(|hold| hold.code == Code::StackState) {
-        return policy.command("explain", id.name(), id, []);
+    let Some(token) = expected else {
+        return Ok(None);
+    };
+    match history.find(token) {
+        // A failure that a later deploy has made good is no longer news.
+        Some(found) if found.state == OperationState::Deployed || history.still_fails(token) => {
+            Ok(Some((token, found)))
+        }
+        _ => Ok(None),
     }
-    // Running the command is itself the go-ahead for a backlog.
-    let holds = holds.iter().filter(|hold| hold.code != Code::Backlog);
-    let mut waivers: Vec<_> = holds.filter_map(Hold::waiver).collect();
-    waivers.dedup();
-    let waivers = waivers.iter().flat_map(|w| ["--allow".to_owned(), w.to_string()]);
-    policy.command("repair", id.name(), id, policy.repair_options().chain(waivers))
 }

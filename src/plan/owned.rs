@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Facts, Policy, Step, Stop};
+use super::{Answer, Facts, Policy, Stop};
 use crate::model::{Declaration, Lookup, Name, Note, NoteCode, Phase, Secret};
 use crate::template::{Unit, Value, mask};
 
@@ -13,7 +13,7 @@ pub(super) struct Owned<'a> {
 }
 
 /// Only a stable stack is sure to have created what it declares.
-pub(super) fn all(facts: &Facts) -> Step<Vec<Owned<'_>>> {
+pub(super) fn all(facts: &Facts) -> Answer<Vec<Owned<'_>>> {
     let mut owned = Vec::new();
     if facts.stack.phase() != Phase::Stable {
         return Ok(owned);
@@ -31,7 +31,7 @@ pub(super) fn all(facts: &Facts) -> Step<Vec<Owned<'_>>> {
     Ok(owned)
 }
 
-pub(super) fn notes(facts: &Facts, policy: &Policy) -> Step<Vec<Note>> {
+pub(super) fn notes(facts: &Facts, policy: &Policy) -> Answer<Vec<Note>> {
     let owned = all(facts)?;
     facts.parameters.require(owned.iter().map(|owned| Lookup::latest(&owned.name)))?;
     let mut notes = Vec::new();
@@ -72,7 +72,7 @@ fn differs(declared: &str, live: &Secret) -> bool {
 }
 
 /// The parameter `name` as this stack declares it, if every part of it is known for certain.
-pub fn restoration(facts: &Facts, name: &Name) -> Step<Declaration> {
+pub fn restoration(facts: &Facts, name: &Name) -> Answer<Declaration> {
     let stack = facts.stack.id.name();
     let Some(owned) = all(facts)?.into_iter().find(|owned| owned.name == *name) else {
         return Err(Stop::Refused(format!("{stack} does not declare {name}")));
@@ -113,7 +113,7 @@ pub fn restoration(facts: &Facts, name: &Name) -> Step<Declaration> {
                 let key = literal("Tags", &Value::Text(key.clone()))?;
                 Ok((key, literal("Tags", value)?))
             })
-            .collect::<Step<_>>()?,
+            .collect::<Answer<_>>()?,
         Some(_) => return Err(unknown("Tags")),
     };
     Ok(Declaration {

@@ -2,10 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::{Facts, Need, Occasion, Parameters, Policy, Step, Stop};
-use crate::model::{
-    DAY, Lookup, Millis, Parameter, Pin, PinReport, PinState, Reference, ValueChange,
-};
+use super::{Answer, Context, Facts, Need, Parameters, Stop};
+use crate::model::{Lookup, Parameter, Pin, PinReport, PinState, Reference, ValueChange};
 use crate::template::Template;
 
 /// A reference set against Parameter Store alone.
@@ -27,7 +25,7 @@ impl Checked<'_> {
 pub(super) fn check<'a>(
     references: &'a BTreeSet<Reference>,
     parameters: &'a Parameters,
-) -> Step<Vec<Checked<'a>>> {
+) -> Answer<Vec<Checked<'a>>> {
     // Most pins name the latest version, so one lookup settles them.
     let latest = |reference: &Reference| parameters.get(&Lookup::latest(&reference.name));
     let is_older = |reference: &Reference, latest: &Parameter| {
@@ -66,11 +64,6 @@ fn lags(pin: Pin, named: Option<&Parameter>, latest: &Parameter) -> bool {
     latest.pin.time < pin.time || named.map_or(must_exist, |named| named.pin.time < pin.time)
 }
 
-/// Whether a pin is recent enough that it may still be following overwrites.
-pub(super) fn may_follow(pin: Pin, now: Millis) -> bool {
-    now - pin.time < DAY
-}
-
 pub(super) struct Assessed<'a> {
     pub reference: &'a Reference,
     pub state: PinState,
@@ -87,7 +80,8 @@ pub(super) struct Assessed<'a> {
 pub(super) struct Pins<'a>(Vec<Assessed<'a>>);
 
 impl<'a> Pins<'a> {
-    pub fn assess(facts: &'a Facts, policy: &Policy, occasion: &Occasion) -> Step<Self> {
+    pub fn assess(context: &Context<'a>) -> Answer<Self> {
+        let Context { facts, policy, occasion, .. } = *context;
         let mut checked = check(&facts.versioned, &facts.parameters)?;
         let mut moving = Vec::new();
         for pin in &mut checked {
@@ -99,10 +93,12 @@ impl<'a> Pins<'a> {
                     pin.state = PinState::Stale;
                 }
             }
-            moving.push(match pin.state {
-                PinState::Stale => true,
-                PinState::Behind => policy.wants_latest() || follows(facts, pin.reference)?,
-                PinState::Current | PinState::Missing => false,
+            moving.push(match (pin.state, pin.reference.pin()) {
+                (PinState::Stale, _) => true,
+                (PinState::Behind, Some(stamp)) => {
+                    policy.overwrites.reason_to_move(facts, &pin.reference.name, stamp)?.is_some()
+                }
+                _ => false,
             });
         }
 
@@ -113,14 +109,13 @@ impl<'a> Pins<'a> {
                 Some(Need::Fingerprint(reference.name.clone(), reference.pin()?))
             });
             facts.require(prints.chain([Need::Original]))?;
-            let original = facts.original.as_deref().unwrap_or_default();
-            written = Template::authored_references(original, &facts.stack)?;
+            written = Template::authored_references(facts.original()?, &facts.stack)?;
         }
         let assessed = checked.into_iter().zip(moving).map(|(pin, moving)| {
             let authored = is_authored(facts, &pin, moving, &written)?;
             assess(facts, &pin, moving, authored)
         });
-        assessed.collect::<Step<_>>().map(Self)
+        assessed.collect::<Answer<_>>().map(Self)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = &Assessed<'a>> {
@@ -134,6 +129,10 @@ impl<'a> Pins<'a> {
     /// Those that move, or will once their parameter exists.
     pub fn needing_attention(&self) -> impl Iterator<Item = &Assessed<'a>> {
         self.iter().filter(|pin| pin.value.is_some() || pin.state == PinState::Missing)
+    }
+
+    pub fn need_attention(&self) -> bool {
+        self.needing_attention().next().is_some()
     }
 
     pub fn report(&self, facts: &Facts) -> Vec<PinReport> {
@@ -158,7 +157,7 @@ fn is_authored(
     pin: &Checked,
     moving: bool,
     written: &BTreeSet<Reference>,
-) -> Step<bool> {
+) -> Answer<bool> {
     let bare = Reference { time: None, ..pin.reference.clone() };
     if *pin.reference == bare {
         return Ok(true);
@@ -188,7 +187,7 @@ fn assess<'a>(
     pin: &Checked<'a>,
     moving: bool,
     authored: bool,
-) -> Step<Assessed<'a>> {
+) -> Answer<Assessed<'a>> {
     let moving = moving && !(authored && pin.state == PinState::Behind);
     let target = if moving && !authored { pin.latest } else { pin.named };
     let mut assessed = Assessed {
@@ -203,7 +202,7 @@ fn assess<'a>(
         let name = &pin.reference.name;
         let deployed = match pin.intact() {
             Some(intact) => Some(intact.fingerprint(name, from)),
-            None => facts.fingerprint(name, from)?.cloned(),
+            None => facts.fingerprint(name.clone(), from)?.clone(),
         };
         assessed.seen_healthy = deployed.is_some();
         assessed.value = Some(match deployed {
@@ -214,19 +213,4 @@ fn assess<'a>(
         });
     }
     Ok(assessed)
-}
-
-/// Parameters are often recreated with a placeholder and corrected soon after. So a pin that we
-/// wrote follows overwrites for a day after the recreate.
-fn follows(facts: &Facts, reference: &Reference) -> Step<bool> {
-    let Some(pin) = reference.pin().filter(|pin| may_follow(*pin, facts.now)) else {
-        return Ok(false);
-    };
-    let first = facts.parameters.get(&Lookup::version(&reference.name, 1))?;
-    if !first.is_some_and(|first| may_follow(first.pin, facts.now)) {
-        return Ok(false);
-    }
-    let history = facts.history()?;
-    let we_deployed_last = history.last_deploy().is_some_and(|op| op.token.is_some());
-    Ok(we_deployed_last && history.owners_deploy().is_some_and(|began| began < pin.time))
 }

@@ -5,19 +5,39 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use crate::model::{Change, Millis, Name, Pin, Stack, StackId, Token, Waiver, shell_command};
+use super::Overwrites;
+use crate::model::{Effects, Millis, Name, Pin, Stack, StackId, Token, Waiver, shell_command};
 use crate::template::Template;
 
 /// Strictest first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Mode {
-    /// A stack's choice: say and do nothing.
+    /// A stack's choice: say and do nothing. CloudFormation reads an unquoted `off` as a boolean.
+    #[strum(serialize = "off", serialize = "false")]
     Off,
     Report,
     /// The function's choice: repair only the stacks that declare `Mode: repair`.
     OptIn,
     Repair,
+}
+
+impl Mode {
+    /// Reads the `Mode` of a `Custom::SsmPin`.
+    pub fn of_stack(text: &str) -> Result<Self, &'static str> {
+        match text.parse() {
+            Ok(Self::OptIn) | Err(_) => Err("expected off, report or repair"),
+            Ok(mode) => Ok(mode),
+        }
+    }
+
+    /// Reads `SSM_PIN_MODE`.
+    pub fn of_installation(text: &str) -> Result<Self, &'static str> {
+        match text.parse() {
+            Ok(Self::Off) | Err(_) => Err("expected repair, opt-in or report"),
+            Ok(mode) => Ok(mode),
+        }
+    }
 }
 
 #[derive(Clone)]
@@ -29,8 +49,6 @@ pub enum Actor {
     },
     /// A person at the command line, or their pipeline.
     Operator {
-        /// Also move pins that are only behind.
-        latest: bool,
         /// The owner's own template, and its path as given.
         source: Option<(String, Arc<Template>)>,
         /// Options such as `--profile` that a suggested command has to repeat.
@@ -42,12 +60,24 @@ pub enum Actor {
 pub struct Policy {
     pub actor: Actor,
     pub allow: Vec<Waiver>,
+    pub overwrites: Overwrites,
     /// How long a stack's parameters must have been left alone.
     pub quiet: Millis,
     pub has_bucket: bool,
 }
 
 impl Policy {
+    /// The command's, with no option given.
+    pub fn operator() -> Self {
+        Self {
+            actor: Actor::Operator { source: None, options: Vec::new() },
+            allow: Vec::new(),
+            overwrites: Overwrites::None,
+            quiet: 0,
+            has_bucket: false,
+        }
+    }
+
     pub(super) fn mode_for(&self, declared: Option<Mode>) -> Mode {
         match (&self.actor, declared) {
             (Actor::Operator { .. }, _) => Mode::Repair,
@@ -70,24 +100,11 @@ impl Policy {
         matches!(self.actor, Actor::Operator { .. })
     }
 
-    pub(super) fn wants_latest(&self) -> bool {
-        matches!(self.actor, Actor::Operator { latest: true, .. })
-    }
-
     pub fn source(&self) -> Option<&Template> {
         match &self.actor {
             Actor::Operator { source, .. } => source.as_ref().map(|(_, template)| &**template),
             Actor::Function { .. } => None,
         }
-    }
-
-    pub(super) fn repair_options(&self) -> impl Iterator<Item = String> {
-        let mut options = Vec::new();
-        if let Actor::Operator { latest, source, .. } = &self.actor {
-            options.extend(latest.then(|| "--latest".to_owned()));
-            options.extend(source.iter().flat_map(|s| ["--source".into(), s.0.clone()]));
-        }
-        options.into_iter()
     }
 
     /// `ssm-pin VERB SUBJECT`, for the account and region that `stack` is in.
@@ -111,7 +128,6 @@ impl Policy {
 /// What is particular to one look at one stack.
 #[derive(Clone, Debug, Default)]
 pub struct Occasion {
-    pub wanted: Wanted,
     /// Nobody asked: a sweep or a status event came across the stack.
     pub unprompted: bool,
     /// If the stack is only waiting for something, it will be looked at again.
@@ -119,20 +135,10 @@ pub struct Occasion {
     /// An update of ours whose result is wanted.
     pub operation: Option<Token>,
     /// The changes that a person has seen and confirmed. No others are made.
-    pub approved: Option<Vec<Change>>,
+    pub approved: Option<Effects>,
     pub form: Form,
     /// Pins that CloudFormation has just refused as not matching.
     pub mismatched: BTreeSet<(Name, Pin)>,
-}
-
-/// What a plan is to give besides its verdict.
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Wanted {
-    #[default]
-    Nothing,
-    Update,
-    /// The corrected template, for someone who will upload it by hand.
-    Template,
 }
 
 /// How to write the update, after CloudFormation has refused the plain form.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
 use super::impact::Impact;
-use super::{Facts, Need, Step, Stop};
+use super::{Answer, Facts, Stop};
 use crate::model::Action;
 
 const MAX_BYTES: usize = 16_384;
@@ -28,12 +28,11 @@ fn address(resource: &str) -> String {
 }
 
 impl StackPolicy {
-    pub fn read(facts: &Facts) -> Step<Self> {
-        let text = facts.stack_policy.as_ref().ok_or(Need::StackPolicy)?;
-        Self::parse(text.as_deref())
+    pub fn read(facts: &Facts) -> Answer<Self> {
+        Self::parse(facts.stack_policy()?.as_deref())
     }
 
-    fn parse(text: Option<&str>) -> Step<Self> {
+    fn parse(text: Option<&str>) -> Answer<Self> {
         // A policy cannot be deleted, so people clear one by setting it to `{}`.
         let policy: Value = serde_json::from_str(text.unwrap_or("{}")).map_err(|error| {
             Stop::Refused(format!("its stack policy is not valid JSON: {error}"))
@@ -72,7 +71,7 @@ impl StackPolicy {
                     let affected = impact.resources.get(id.as_str());
                     affected.is_some_and(|affected| {
                         // One that a condition may switch off may stay, and be replaced instead.
-                        let may_stay = affected.action == Action::Delete && affected.conditional;
+                        let may_stay = affected.action == Action::Delete && !affected.is_certain;
                         affected.action == action || may_stay
                     })
                 };
@@ -137,7 +136,7 @@ mod tests {
     #[test]
     fn a_policy_that_was_cleared_allows_everything() {
         for text in [None, Some("{}"), Some(r#"{"Statement": []}"#)] {
-            let policy = StackPolicy::parse(text).unwrap();
+            let policy = StackPolicy::parse(text).ok().unwrap();
             assert!(policy.allows("Update:Modify", "Fn", "AWS::Lambda::Function"));
         }
     }

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::pins::{check, may_follow};
-use super::{Facts, Parameters, Policy, Step, owned};
+use super::pins::check;
+use super::{Answer, Facts, Parameters, Policy, owned};
 use crate::model::{Fingerprint, Lookup, Millis, Name, Pin, PinState, Record};
 
 pub struct Survey {
@@ -12,7 +12,7 @@ pub struct Survey {
     pub fingerprints: BTreeMap<(Name, Pin), Fingerprint>,
 }
 
-pub fn survey(facts: &Facts) -> Step<Survey> {
+pub fn survey(facts: &Facts) -> Answer<Survey> {
     let checked = check(&facts.versioned, &facts.parameters)?;
     let pinned = checked.iter().filter(|pin| pin.reference.time.is_some());
     let fingerprints = pinned.flat_map(|pin| {
@@ -20,7 +20,7 @@ pub fn survey(facts: &Facts) -> Step<Survey> {
         let versions = pin.named.into_iter().chain(pin.latest);
         versions.map(|found| ((name.clone(), found.pin), found.fingerprint(name, found.pin)))
     });
-    let named = facts.versioned.iter().filter(|r| facts.label(&r.name) == r.name.as_str());
+    let named = facts.versioned.iter().filter(|r| facts.holds_no_value(&r.name));
     let versioned: BTreeSet<_> = named.cloned().collect();
     Ok(Survey {
         fingerprints: fingerprints.collect(),
@@ -34,33 +34,52 @@ pub fn survey(facts: &Facts) -> Step<Survey> {
     })
 }
 
-/// Whether a plan would find nothing to report. False only means that one has to be made.
-pub fn is_healthy(
+pub enum Health {
+    /// A plan would find nothing to report.
+    Healthy,
+    /// Only a plan can tell.
+    Suspect,
+}
+
+/// What to make of a pin that is behind, and has no reason to move.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Thoroughness {
+    /// Pass over it. Pins stay behind for months, and asking takes a second a stack.
+    Quick,
+    /// Look at the stack's change sets, in case CloudFormation objects to it.
+    Thorough,
+}
+
+pub fn health(
     record: &Record,
     parameters: &Parameters,
     policy: &Policy,
-    hourly: bool,
+    thoroughness: Thoroughness,
     now: Millis,
-) -> Step<bool> {
-    if record.partial {
-        return Ok(false);
-    }
-    if policy.is_operator() && !record.owns.is_empty() {
-        return Ok(false); // Their values are compared with the template.
+) -> Answer<Health> {
+    // The command compares the values of owned parameters with the template.
+    if record.partial || (policy.is_operator() && !record.owns.is_empty()) {
+        return Ok(Health::Suspect);
     }
     let names = record.versioned.iter().map(|r| &r.name).chain(&record.owns);
     parameters.require(names.map(Lookup::latest))?;
     for name in &record.owns {
-        if parameters.get(&Lookup::latest(name))?.is_none() {
-            return Ok(false);
+        if parameters.latest(name)?.is_none() {
+            return Ok(Health::Suspect);
         }
     }
-    let checked = check(&record.versioned, parameters)?;
-    Ok(checked.iter().all(|pin| match (pin.state, pin.reference.pin()) {
-        (PinState::Current, _) => true,
-        // Pins stay behind for months. Listing their stacks' change sets every hour, in case
-        // CloudFormation objects to one, would take a second a stack. Once a day will do.
-        (PinState::Behind, Some(stamp)) => hourly && !may_follow(stamp, now),
-        _ => false,
-    }))
+    for pin in check(&record.versioned, parameters)? {
+        let stays = match (pin.state, pin.reference.pin()) {
+            (PinState::Current, _) => true,
+            (PinState::Behind, Some(stamp)) if thoroughness == Thoroughness::Quick => {
+                let name = &pin.reference.name;
+                policy.overwrites.possible_reason(parameters, name, stamp, now)?.is_none()
+            }
+            _ => false,
+        };
+        if !stays {
+            return Ok(Health::Suspect);
+        }
+    }
+    Ok(Health::Healthy)
 }

@@ -8,7 +8,7 @@ use super::inputs::Inputs;
 use super::pins::{Assessed, Pins};
 use super::resource_types::{FUNCTION, is_custom, is_stateful};
 use super::stack_policy::StackPolicy;
-use super::{Facts, Form, Policy, Step};
+use super::{Answer, Context, Facts, Form, Policy, Stop};
 use crate::model::{Lookup, Name, Pin, PinState, Token, Update, digest};
 use crate::template::{Deployment, Error, Moves, Stamp, Unit};
 
@@ -34,14 +34,8 @@ pub(super) struct Draft {
 }
 
 impl Draft {
-    pub fn new(
-        facts: &Facts,
-        policy: &Policy,
-        pins: &Pins,
-        inputs: &Inputs,
-        impact: &Impact,
-        form: Form,
-    ) -> Step<Self> {
+    pub fn new(context: &Context, pins: &Pins, inputs: &Inputs, impact: &Impact) -> Answer<Self> {
+        let (facts, form) = (context.facts, context.occasion.form);
         let (mut moves, mut unpinned) = (Moves::default(), inputs.unpinned.clone());
         let mut written = BTreeSet::new();
         for pin in pins.iter() {
@@ -73,13 +67,15 @@ impl Draft {
         let token = Token::new(&moved, &attempt);
 
         let owners_policy = StackPolicy::read(facts)?;
+        let (mut size, mut carriers) = (facts.template.spliced_size(&moves)?, Vec::new());
+        if form.marked {
+            size += MARKER_BYTES;
+            carriers = marker_carriers(facts, context.policy, &owners_policy)?;
+        }
         Ok(Self {
-            size: facts.template.spliced_size(&moves)? + MARKER_BYTES * usize::from(form.marked),
+            size,
             backstop: owners_policy.backstop(facts, impact),
-            carriers: match form.marked {
-                true => carriers(facts, policy, &owners_policy)?,
-                false => Vec::new(),
-            },
+            carriers,
             owners_policy,
             token,
             moves,
@@ -90,9 +86,10 @@ impl Draft {
     }
 
     /// The corrected template. Checking it costs as much as all the rest of a plan.
-    pub fn template(&self, facts: &Facts) -> Step<String> {
+    pub fn template(&self, facts: &Facts) -> Answer<String> {
         let mut template = facts.template.splice(&self.moves)?;
-        let references = versioned(&template, &Deployment::new(&template, &facts.bindings)?)?;
+        let references =
+            versioned(template.references()?, &Deployment::new(&template, &facts.bindings)?);
         let mut stamped = references.iter().filter_map(|r| Some((r.name.clone(), r.pin()?)));
         if stamped.any(|pin| !self.written.contains(&pin)) {
             let problem = "a pin is in a stack parameter's value, or is put together from pieces";
@@ -106,10 +103,13 @@ impl Draft {
         Ok(template.text().to_owned())
     }
 
-    /// Only for a draft with no holds, which therefore has its backstop.
-    pub fn finish(self, facts: &Facts) -> Step<Option<Update>> {
+    /// Only for a draft with no holds.
+    pub fn finish(self, facts: &Facts) -> Answer<Update> {
         let (stack, template) = (&facts.stack, self.template(facts)?);
-        Ok(self.backstop.map(|temporary_policy| Update {
+        let Some(temporary_policy) = self.backstop else {
+            return Err(Stop::Refused("no update is sent without its backstop".into()));
+        };
+        Ok(Update {
             stack: stack.id.clone(),
             template,
             parameters: stack.parameters.keys().cloned().collect(),
@@ -119,7 +119,7 @@ impl Draft {
             revision: stack.revision.clone(),
             root: stack.root.clone(),
             unpinned: self.unpinned,
-        }))
+        })
     }
 }
 
@@ -138,7 +138,7 @@ fn stamp(pin: &Assessed, to: Pin, form: Form) -> Stamp {
 /// The resources that a change of `Metadata` can matter to least. It would be sent to a custom
 /// resource's provider, would update a nested stack, would set off `cfn-hup`, and might have a
 /// secret read again.
-fn carriers(facts: &Facts, policy: &Policy, owners: &StackPolicy) -> Step<Vec<String>> {
+fn marker_carriers(facts: &Facts, policy: &Policy, owners: &StackPolicy) -> Answer<Vec<String>> {
     const TRIES: usize = 3;
     let resources = facts.deployment.resources.iter();
     let mut candidates: Vec<_> = resources

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use super::impact::Impact;
-use super::inputs::{Cause, Inputs};
-use super::{Facts, Policy, Step, holds, owned, pins};
+use super::inputs::{Inputs, MovingValue};
+use super::{Answer, Facts, Policy, holds, owned, pins};
 use crate::model::{Name, PinState, Usage, Use};
 use crate::template::Deployment;
 
-pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Step<Usage> {
+pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Answer<Usage> {
     let owners = owned::all(facts)?.into_iter().filter(|o| o.name == *name);
     let owners = owners.map(|owned| Use::Owner { resource: owned.resource.to_owned() });
     let mut uses: BTreeSet<_> = owners.collect();
@@ -23,7 +23,7 @@ pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Step<Usage> {
     let references = facts.versioned.iter().chain(facts.deployment.references());
     for reference in references.filter(|reference| reference.name == *name) {
         uses.insert(reference.pin().map_or(Use::Unpinned, |pin| Use::Pinned { pin }));
-        inputs.references.insert(reference.clone(), Cause::new(name, false));
+        inputs.references.insert(reference.clone(), MovingValue::repinned(name.to_string()));
     }
     let mut after = facts.bindings.clone();
     for (key, parameter) in &facts.bindings.ssm {
@@ -31,7 +31,9 @@ pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Step<Usage> {
             uses.insert(Use::StackParameter { key: key.clone() });
             if parameter.fetches_value {
                 after.change(key, None);
-                inputs.stack_parameters.insert(key.clone(), Cause::new(name, false));
+                inputs
+                    .stack_parameters
+                    .insert(key.clone(), MovingValue::repinned(name.to_string()));
             }
         }
     }
@@ -46,8 +48,7 @@ pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Step<Usage> {
         id: facts.stack.id.clone(),
         uses: uses.into_iter().collect(),
         blocked,
-        changes: impact.changes(),
-        outputs: impact.outputs.keys().map(|id| id.to_string()).collect(),
+        effects: impact.effects(),
         reasons: holds::of_resources(&impact),
         notes,
     })

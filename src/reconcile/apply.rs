@@ -2,46 +2,53 @@
 
 use futures::future;
 
-use super::observe::Observed;
+use super::observe::Observation;
 use super::{Activity, Engine, Error};
-use crate::aws::Refusal;
+use crate::aws::{self, Refusal, Sent};
 use crate::model::{Entry, Phase, Update};
 
 impl Engine {
-    /// `None` means that CloudFormation has started the update.
     pub(super) async fn apply(
         &self,
-        observed: &Observed,
+        observation: &mut Observation,
         update: &Update,
         entry: &mut Entry,
-    ) -> Result<Option<Refusal>, Error> {
-        let original = observed.facts.original.as_deref().unwrap_or_default();
-        let saving = self.backups.save(update, original, &observed.processed);
+    ) -> Result<Sent, Error> {
+        let original = self.decide(observation, |facts| facts.original().cloned()).await?;
+        let saving = self.backups.save(update, &original, &observation.processed);
         let (backup, url) = future::join(saving, self.backups.stage(update)).await;
         let url = url?;
         entry.backup = backup?;
         entry.operation = Some(update.token.clone());
-        if self.keeps_catalog {
+        if self.own_catalog().is_some() {
             self.backups.leave_entry(update, entry).await;
         }
-
-        // UpdateStack has no "only if unchanged". So wait for the slot first, and leave nothing
-        // between the last look and the call: an owner's deploy in that gap would be reverted.
-        let slot = self.aws.update_slot().await;
-        if !self.premises_hold(update).await? {
-            return Ok(Some(Refusal::Overtaken));
-        }
-        (self.on_activity)(Activity::Updating(&entry.name));
-        let sent = slot.send(update, url.as_deref()).await;
-        match &sent {
-            Ok(None) => tracing::info!(stack = entry.id, token = %update.token, "update started"),
-            Err(error) if error.is_transient() => {}
-            _ => (self.on_activity)(Activity::Settled(&entry.name)),
-        }
-        Ok(sent?)
+        let sent = self.send(update, url.as_deref()).await;
+        sent.map_err(|error| Error::redacted(error, &observation.facts, &[]))
     }
 
-    async fn premises_hold(&self, update: &Update) -> Result<bool, Error> {
+    /// UpdateStack has no "only if unchanged". So this waits for its slot first, and leaves nothing
+    /// between the last look and the call: an owner's deploy in that gap would be reverted.
+    async fn send(&self, update: &Update, url: Option<&str>) -> Result<Sent, aws::Error> {
+        let slot = self.aws.update_slot().await;
+        if !self.premises_hold(update).await? {
+            return Ok(Sent::Refused(Refusal::Overtaken));
+        }
+        let stack = &update.stack;
+        (self.on_activity)(Activity::Updating(stack.name()));
+        let sent = slot.send(update, url).await;
+        match &sent {
+            Ok(Sent::Started) => {
+                tracing::info!(stack = stack.as_str(), token = %update.token, "update started");
+            }
+            // It may be running.
+            Err(error) if error.is_transient() => {}
+            _ => (self.on_activity)(Activity::Settled(stack.name())),
+        }
+        sent
+    }
+
+    async fn premises_hold(&self, update: &Update) -> Result<bool, aws::Error> {
         let lookups: Vec<_> = update.unpinned.keys().cloned().collect();
         let live = self.aws.parameters(&lookups).await?;
         let live = live.values().map(|found| found.as_ref().map(|parameter| &parameter.pin));
@@ -49,7 +56,7 @@ impl Engine {
             return Ok(false);
         }
         if let Some(root) = &update.root
-            && self.phase(root.as_str()).await? == Phase::Busy
+            && self.aws.phase(root.as_str()).await? == Phase::Busy
         {
             return Ok(false);
         }

@@ -1,6 +1,7 @@
 use crate::aws::{self, Kind};
 use crate::catalog::BackupError;
-
+use crate::model::Lookup;
+use crate::plan::Facts;
 use crate::template;
 
 /// Why a stack has no verdict. No message holds a parameter's value.
@@ -24,9 +25,16 @@ pub enum Error {
     OutOfTime,
     #[error("ssm-pin failed unexpectedly; please report this")]
     Panicked,
+    #[error("ssm-pin asked twice for the fact {0}; please report this")]
+    AskedTwice(&'static str),
 }
 
 impl Error {
+    /// AWS's messages quote the names of parameters, and a name can hold a value.
+    pub(super) fn redacted(error: aws::Error, facts: &Facts, asked: &[Lookup]) -> Self {
+        Self::Aws(error.reworded(|message| facts.redact(message, asked)))
+    }
+
     pub fn kind(&self) -> Kind {
         match self {
             Self::Aws(error) | Self::Backup(BackupError::Bucket(error)) => error.kind,

@@ -3,10 +3,13 @@
 //! Events are hints. Every decision is made by [`crate::plan`], from live state.
 
 mod apply;
+mod ending;
 mod error;
 mod observe;
+mod read;
 mod request;
 mod scan;
+mod screen;
 mod visit;
 mod wait;
 
@@ -15,7 +18,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, stream};
+use futures::{StreamExt, future, stream};
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout_at};
 
@@ -23,10 +26,10 @@ use crate::aws::{Aws, Bucket};
 use crate::catalog::{Backups, Catalog};
 use crate::model::{Millis, Name, Outcome, Report, Schema};
 
+pub use ending::{Coverage, Found, Next, Visit};
 pub use error::Error;
 pub use request::{Cause, Goal, Request, Scope, Target, Wait};
 pub use scan::Scan;
-pub use visit::Visit;
 
 /// Enough to keep the pacers full when calls are slow, and to keep large templates few.
 const STACKS_AT_ONCE: usize = 8;
@@ -81,6 +84,15 @@ pub struct Run {
 }
 
 impl Run {
+    fn add(&mut self, visit: Visit) {
+        self.read += 1;
+        if !visit.is_uneventful() {
+            self.visits.push(visit);
+        } else if visit.entry().is_some_and(|entry| entry.outcome == Outcome::Healthy) {
+            self.healthy += 1;
+        }
+    }
+
     pub fn absorb(&mut self, other: Self) {
         self.visits.extend(other.visits);
         self.healthy += other.healthy;
@@ -89,7 +101,7 @@ impl Run {
     }
 
     pub fn report(&self) -> Report {
-        let entries = self.visits.iter().filter_map(|visit| visit.entry.clone());
+        let entries = self.visits.iter().filter_map(|visit| visit.entry().cloned());
         let mut stacks: Vec<_> = entries.collect();
         stacks.sort_by(|a, b| a.name.cmp(&b.name));
         Report {
@@ -129,6 +141,11 @@ impl Engine {
         engine
     }
 
+    /// The catalog, if this engine is the one that writes it.
+    fn own_catalog(&self) -> Option<&Catalog> {
+        if self.keeps_catalog { self.catalog.as_ref() } else { None }
+    }
+
     /// Takes the given stacks, or with none the whole account, through to the end.
     pub async fn run(&self, request: &Request, targets: Vec<Target>) -> Result<Run, Error> {
         let mut run = if targets.is_empty() {
@@ -148,47 +165,59 @@ impl Engine {
     pub async fn dependents(&self, names: &BTreeSet<Name>) -> Option<Vec<Target>> {
         let catalog = self.catalog.as_ref()?;
         let scope = self.scope.to_string();
-        let read =
-            futures::future::try_join(catalog.is_complete(&scope), catalog.dependents(names));
-        let read = tokio::time::timeout(CATALOG_PATIENCE, read).await.ok()?;
-        let read = read.inspect_err(|error| tracing::warn!(%error, "the catalog is unreadable"));
-        let (complete, ids) = read.ok()?;
+        let read = future::try_join(catalog.is_complete(&scope), catalog.dependents(names));
+        let ids = match tokio::time::timeout(CATALOG_PATIENCE, read).await {
+            Ok(Ok((true, ids))) => ids,
+            Ok(Ok((false, _))) | Err(_) => return None,
+            Ok(Err(error)) => {
+                tracing::warn!(%error, "the catalog is unreadable");
+                return None;
+            }
+        };
         let ids = ids.iter().filter(|id| self.scope.includes(id.name()));
-        complete.then(|| ids.map(|id| Target::new(id.as_str(), Cause::Dependent)).collect())
+        Some(ids.map(|id| Target::new(id.as_str(), Cause::Dependent)).collect())
     }
 
     /// Looks at each stack, and starts its repair if that is the goal. It does not wait for any.
     pub async fn visit_all(&self, request: &Request, targets: Vec<Target>) -> Run {
         (self.on_activity)(Activity::Found(targets.len()));
-        let visits = stream::iter(targets).enumerate().map(async |(index, target)| {
+        let turns = stream::iter(targets).enumerate().map(async |(index, target)| {
             // The first always gets its turn, so that work which is handed on moves forward.
             if index > 0 && request.is_late() {
-                return Err(Some(target));
+                return Turn::NoTime(target);
             }
-            let visit = self.visit(request, target.clone(), None);
-            let visit = within(request.deadline.map(|at| at + GRACE), visit).await;
-            (self.on_activity)(Activity::Checked(1));
-            match (visit, target.again()) {
-                (Some(visit), _) => Ok(visit),
-                (None, None) => Ok(Visit::failed(target, &Error::OutOfTime)),
-                (None, again) => Err(again),
-            }
+            self.take_turn(request, target).await
         });
-        let mut visits = std::pin::pin!(visits.buffer_unordered(STACKS_AT_ONCE));
+        let mut turns = std::pin::pin!(turns.buffer_unordered(STACKS_AT_ONCE));
         let mut run = Run::default();
-        while let Some(visit) = visits.next().await {
-            run.read += usize::from(visit.is_ok());
-            match visit {
-                Ok(visit) if visit.is_uneventful() => {
-                    let outcome = visit.entry.map(|entry| entry.outcome);
-                    run.healthy += usize::from(outcome == Some(Outcome::Healthy));
-                }
-                Ok(visit) => run.visits.push(visit),
-                Err(target) => run.unreached.extend(target),
+        while let Some(turn) = turns.next().await {
+            match turn {
+                Turn::Visited(visit) => run.add(*visit),
+                Turn::NoTime(target) => run.unreached.push(target),
             }
         }
         run
     }
+
+    async fn take_turn(&self, request: &Request, target: Target) -> Turn {
+        let visit = self.visit(request, target.clone(), None);
+        let visit = within(request.deadline.map(|at| at + GRACE), visit).await;
+        (self.on_activity)(Activity::Checked(1));
+        match (visit, target.again()) {
+            (Some(visit), _) => Turn::Visited(Box::new(visit)),
+            (None, Some(again)) => Turn::NoTime(again),
+            (None, None) => {
+                let failed = Visit::failed(target, None, &Error::OutOfTime, Coverage::Interrupted);
+                Turn::Visited(Box::new(failed))
+            }
+        }
+    }
+}
+
+enum Turn {
+    Visited(Box<Visit>),
+    /// It is to be handed on.
+    NoTime(Target),
 }
 
 /// `None` if the deadline came first.

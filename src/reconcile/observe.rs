@@ -6,29 +6,33 @@ use std::sync::Arc;
 use futures::future;
 
 use super::{Engine, Error};
-use crate::model::{DAY, Lookup, Phase, Schema, Stack};
-use crate::plan::{Facts, Need, Policy, Step, Stop};
+use crate::model::{DAY, Lookup, Phase, Schema, Stack, Token};
+use crate::plan::{Answer, Fact, Facts, Need, Policy, Stop};
 use crate::template::Template;
 
-/// Files a fetched fact.
-type Found = Box<dyn FnOnce(&mut Facts)>;
-
-/// A stack's facts, and its Processed template exactly as it was fetched.
-pub struct Observed {
+/// One look at one stack.
+pub(super) struct Observation {
     pub facts: Facts,
+    /// The Processed template, exactly as it was fetched.
     pub processed: String,
+    /// An update of ours that the stack's history has to reach back to.
+    pub sought: Option<Token>,
 }
 
 impl Engine {
     /// The template is read after the revision, so an unmoved revision later vouches for both.
-    pub(super) async fn observe(&self, stack: Stack, policy: &Policy) -> Result<Observed, Error> {
+    pub(super) async fn observe(
+        &self,
+        stack: Stack,
+        policy: &Policy,
+    ) -> Result<Observation, Error> {
         let processed = self.aws.processed_template(&stack.id).await?;
         let mut template = Template::parse(&processed)?;
         if let Some(source) = policy.source() {
             template = template.restore(source)?;
         }
         let facts = Facts::new(stack, template, self.aws.now())?;
-        Ok(Observed { facts, processed })
+        Ok(Observation { facts, processed, sought: None })
     }
 
     /// Puts one question about one stack, outside any run.
@@ -36,100 +40,91 @@ impl Engine {
         &self,
         name_or_id: &str,
         policy: &Policy,
-        question: impl Fn(&Facts) -> Step<T>,
+        question: impl Fn(&Facts) -> Answer<T>,
     ) -> Result<T, Error> {
         let stack = self.aws.stack(name_or_id).await?;
         let stack = stack.filter(|stack| stack.phase() != Phase::Absent);
         let stack = stack.ok_or_else(|| no_such_stack(name_or_id))?;
-        let mut observed = self.observe(stack, policy).await?;
-        self.decide(&mut observed.facts, question).await
+        let mut observation = self.observe(stack, policy).await?;
+        self.decide(&mut observation, question).await
     }
 
     /// Asks `question` until it has all the facts it needs.
     pub(super) async fn decide<T>(
         &self,
-        facts: &mut Facts,
-        question: impl Fn(&Facts) -> Step<T>,
+        observation: &mut Observation,
+        question: impl Fn(&Facts) -> Answer<T>,
     ) -> Result<T, Error> {
         loop {
-            match question(facts) {
+            match question(&observation.facts) {
                 Ok(answer) => return Ok(answer),
-                Err(Stop::Needs(needs)) => self.fetch(facts, needs).await?,
+                Err(Stop::Needs(needs)) => self.fetch(observation, needs).await?,
                 Err(Stop::Template(error)) => return Err(error.into()),
-                Err(Stop::Lagging(name)) => return Err(Error::Lagging(facts.label(&name))),
+                Err(Stop::Lagging(name)) => {
+                    return Err(Error::Lagging(observation.facts.label(&name)));
+                }
                 Err(Stop::Refused(reason)) => return Err(Error::Refused(reason)),
             }
         }
     }
 
-    async fn fetch(&self, facts: &mut Facts, needs: BTreeSet<Need>) -> Result<(), Error> {
+    async fn fetch(
+        &self,
+        observation: &mut Observation,
+        needs: BTreeSet<Need>,
+    ) -> Result<(), Error> {
+        if let Some(again) = needs.iter().find(|need| observation.facts.knows(need)) {
+            return Err(Error::AskedTwice(again.into()));
+        }
         let lookups: Vec<Lookup> = needs.iter().filter_map(Need::lookup).cloned().collect();
-        let others = needs.into_iter().map(|need| self.find(&facts.stack, need));
-        let parameters = async { Ok(self.aws.parameters(&lookups).await?) };
-        let (parameters, others) =
-            future::try_join(parameters, future::try_join_all(others)).await?;
-        facts.parameters.0.extend(parameters);
-        others.into_iter().for_each(|file| file(facts));
+        let parameters = async {
+            let answers = self.aws.parameters(&lookups).await;
+            answers.map_err(|error| Error::redacted(error, &observation.facts, &lookups))
+        };
+        let others = future::try_join_all(needs.iter().map(|n| self.fetch_one(observation, n)));
+        let (parameters, others) = future::try_join(parameters, others).await?;
+
+        let facts = &mut observation.facts;
+        facts.parameters.learn(parameters);
+        for (need, fact) in needs.into_iter().zip(others) {
+            if let Some(fact) = fact {
+                facts.learn(need, fact);
+            }
+        }
         facts.now = self.aws.now();
         Ok(())
     }
 
-    async fn find(&self, stack: &Stack, need: Need) -> Result<Found, Error> {
-        let (aws, id) = (&self.aws, &stack.id);
-        Ok(match need {
+    async fn fetch_one(
+        &self,
+        observation: &Observation,
+        need: &Need,
+    ) -> Result<Option<Fact>, Error> {
+        let (aws, id) = (&self.aws, &observation.facts.stack.id);
+        Ok(Some(match need {
             // These are fetched together.
-            Need::Parameter(_) => Box::new(|_| {}),
-            Need::Fingerprint(name, pin) => {
-                let found = match &self.catalog {
-                    Some(catalog) => catalog.fingerprint(&name, pin).await?,
-                    None => None,
-                };
-                Box::new(move |facts| drop(facts.fingerprints.insert((name, pin), found)))
-            }
-            Need::Schema(kind) => {
-                let found = self.schema(&kind).await?;
-                Box::new(|facts| drop(facts.schemas.insert(kind, found)))
-            }
-            Need::Importers(export) => {
-                let found = aws.importers(&export).await?;
-                Box::new(|facts| drop(facts.importers.insert(export, found)))
-            }
-            Need::Original => {
-                let found = aws.original_template(id).await?;
-                Box::new(|facts| facts.original = Some(found))
-            }
-            Need::History => {
-                let found = aws.history(id, None).await?;
-                Box::new(|facts| facts.history = Some(found))
-            }
-            Need::StackPolicy => {
-                let found = aws.stack_policy(id).await?;
-                Box::new(|facts| facts.stack_policy = Some(found))
-            }
-            Need::ChangeSets => {
-                let found = aws.change_sets(id).await?;
-                Box::new(|facts| facts.change_sets = Some(found))
-            }
-            Need::RootPhase => {
-                let found = self.phase(stack.root.as_ref().unwrap_or(id).as_str()).await?;
-                Box::new(move |facts| facts.root_phase = Some(found))
-            }
-            Need::PhysicalIds => {
-                let found = aws.physical_ids(id).await?;
-                Box::new(|facts| facts.physical_ids = Some(found))
-            }
-        })
-    }
-
-    pub(super) async fn phase(&self, name_or_id: &str) -> Result<Phase, Error> {
-        let stack = self.aws.stack(name_or_id).await?;
-        Ok(stack.map_or(Phase::Absent, |stack| stack.phase()))
+            Need::Parameter(_) => return Ok(None),
+            Need::Fingerprint(name, pin) => Fact::Fingerprint(match &self.catalog {
+                Some(catalog) => catalog.fingerprint(name, *pin).await?,
+                None => None,
+            }),
+            Need::Schema(kind) => Fact::Schema(self.schema(kind).await?),
+            Need::Importers(export) => Fact::Importers(aws.importers(export).await?),
+            Need::Original => Fact::Original(aws.original_template(id).await?),
+            Need::History => Fact::History(aws.history(id, observation.sought.as_ref()).await?),
+            Need::StackPolicy => Fact::StackPolicy(aws.stack_policy(id).await?),
+            Need::ChangeSets => Fact::ChangeSets(aws.change_sets(id).await?),
+            Need::PhaseOf(other) => Fact::PhaseOf(aws.phase(other.as_str()).await?),
+            Need::PhysicalIds => Fact::PhysicalIds(aws.physical_ids(id).await?),
+        }))
     }
 
     /// The lock is held during the call, so that stacks which need the same type share it.
     async fn schema(&self, kind: &str) -> Result<Option<Arc<Schema>>, Error> {
         let (mut schemas, now) = (self.schemas.lock().await, self.aws.now());
-        if let Some((_, schema)) = schemas.get(kind).filter(|(fetched, _)| now - fetched < DAY) {
+        if let Some((fetched, schema)) = schemas.get(kind)
+            && now - fetched < DAY
+        {
             return Ok(schema.clone());
         }
         let schema = self.aws.schema(kind).await?.map(Arc::new);

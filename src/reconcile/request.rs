@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use wildmatch::WildMatch;
 
-use crate::model::{Change, Name, StackId, Token};
+use crate::model::{Effects, Name, Record, StackId, Token};
 use crate::plan::Policy;
 
 /// With the default quiet period, five minutes. After that a status event or a sweep takes over.
@@ -43,6 +43,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// Whether a stack with this record is among those asked about.
+    pub(super) fn is_about(&self, record: &Record) -> bool {
+        self.parameters.is_empty() || self.parameters.iter().any(|name| record.mentions(name))
+    }
+
     pub fn is_late(&self) -> bool {
         self.deadline.is_some_and(|at| Instant::now() >= at)
     }
@@ -75,7 +80,7 @@ pub struct Target {
     pub attempts: u32,
     /// The changes that a person has seen and confirmed. No others are made.
     #[serde(skip)]
-    pub approved: Option<Vec<Change>>,
+    pub approved: Option<Effects>,
 }
 
 impl Target {

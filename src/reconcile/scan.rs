@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::request::MAX_ATTEMPTS;
-use super::{Activity, Cause, Engine, Error, GRACE, Goal, Request, Run, Target, within};
+use super::{Activity, Cause, Coverage, Engine, Error, GRACE, Request, Run, Target, within};
 use crate::aws;
-use crate::model::{Record, Revision, StackId};
-use crate::plan::{self, Need, Parameters, Stop};
+use crate::model::{Revision, StackId};
+use crate::plan::Thoroughness;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -67,7 +67,7 @@ impl Engine {
         }
         loop {
             let mut page = self.visit_all(request, std::mem::take(&mut scan.pending)).await;
-            scan.has_gaps |= page.visits.iter().any(|visit| visit.unread);
+            scan.has_gaps |= page.visits.iter().any(|visit| visit.coverage != Coverage::Covered);
             scan.pending = std::mem::take(&mut page.unreached);
             run.absorb(page);
             let left: BTreeSet<_> =
@@ -91,7 +91,9 @@ impl Engine {
 
         run.scanned = !scan.has_gaps;
         // A stack that was passed over is being deployed, and its status event is on the way.
-        if let Some(catalog) = self.catalog.as_ref().filter(|_| self.keeps_catalog && run.scanned) {
+        if run.scanned
+            && let Some(catalog) = self.own_catalog()
+        {
             let (scope, last_call) =
                 (self.scope.to_string(), request.deadline.map(|at| at + GRACE));
             let marked = within(last_call, catalog.mark_complete(&scope)).await;
@@ -126,60 +128,21 @@ impl Engine {
 
     /// Drops the pending stacks that need no visit, and returns how many of them are healthy.
     async fn screen_pending(&self, request: &Request, scan: &mut Scan) -> usize {
-        let hourly = scan.sweep && !scan.thorough;
-        let (suspects, healthy) = self.screen(request, &scan.listed, hourly).await;
+        let is_hourly = scan.sweep && !scan.thorough;
+        let thoroughness = if is_hourly { Thoroughness::Quick } else { Thoroughness::Thorough };
+        let records = match &self.catalog {
+            Some(catalog) => catalog.records(&scan.listed).await,
+            None => vec![None; scan.listed.len()],
+        };
+        let stacks = scan.listed.iter().map(|(id, _)| id).zip(records);
+        let screened = self.screen(request, stacks, thoroughness).await;
+
+        let suspects: BTreeSet<_> = screened.suspects.iter().map(StackId::as_str).collect();
         scan.pending.retain(|target| suspects.contains(target.stack.as_str()));
         let cleared = scan.listed.len() - suspects.len();
         (self.on_activity)(Activity::Found(cleared));
         (self.on_activity)(Activity::Checked(cleared));
-        healthy
-    }
-
-    /// The stacks that need a visit, and how many others the catalog shows to be healthy.
-    async fn screen<'a>(
-        &self,
-        request: &Request,
-        stacks: &'a [(StackId, Revision)],
-        hourly: bool,
-    ) -> (BTreeSet<&'a str>, usize) {
-        let records = match &self.catalog {
-            Some(catalog) => catalog.records(stacks).await,
-            None => vec![None; stacks.len()],
-        };
-        let is_wanted = |record: &Record| {
-            let names = &request.parameters;
-            names.is_empty() || names.iter().any(|name| record.mentions(name))
-        };
-        let (mut suspects, mut undecided, mut healthy) = (Vec::<&StackId>::new(), Vec::new(), 0);
-        for ((id, _), record) in stacks.iter().zip(records) {
-            match record {
-                Some(record) if !is_wanted(&record) => {}
-                Some(record) if request.goal != Goal::Usage => undecided.push((id, record)),
-                _ => suspects.push(id),
-            }
-        }
-
-        let (mut parameters, now) = (Parameters::default(), self.aws.now());
-        while !undecided.is_empty() {
-            let mut lookups = BTreeSet::new();
-            undecided.retain(|(id, record)| {
-                match plan::is_healthy(record, &parameters, &request.policy, hourly, now) {
-                    Ok(true) => healthy += 1,
-                    Err(Stop::Needs(needs)) => {
-                        lookups.extend(needs.iter().filter_map(Need::lookup).cloned());
-                        return true;
-                    }
-                    _ => suspects.push(id),
-                }
-                false
-            });
-            match self.aws.parameters(&Vec::from_iter(lookups)).await {
-                Ok(answers) => parameters.0.extend(answers),
-                // One unreadable parameter fails its whole batch. Visits find whose it is.
-                Err(_) => suspects.extend(undecided.drain(..).map(|(id, _)| id)),
-            }
-        }
-        (suspects.into_iter().map(StackId::as_str).collect(), healthy)
+        screened.healthy
     }
 
     /// Clears the catalog of what no stack needs any more.

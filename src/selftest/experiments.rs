@@ -7,7 +7,7 @@ use super::templates::{self, Body};
 use super::{Findings, Question, Step};
 use crate::aws::{OwnParameter, OwnStack, Sandbox};
 use crate::model::{Code, Event, Millis, Name, Outcome, Pin, Reason, Stack, Symptom};
-use crate::plan::{Actor, Policy};
+use crate::plan::Policy;
 use crate::reconcile::{Cause, Engine, Error, Goal, Request, Target, Wait};
 use crate::template::{Bindings, Deployment, Template};
 
@@ -100,12 +100,7 @@ impl Lab<'_> {
     /// As `ssm-pin repair STACK --allow changed-value --yes` does it.
     async fn repair(&self, stack: &OwnStack) -> Result {
         let waiver = Code::ChangedValue.to_string().parse();
-        let policy = Policy {
-            actor: Actor::Operator { latest: false, source: None, options: Vec::new() },
-            allow: vec![waiver.map_err(Error::Refused)?],
-            quiet: 0,
-            has_bucket: false,
-        };
+        let policy = Policy { allow: vec![waiver.map_err(Error::Refused)?], ..Policy::operator() };
         let request = Request {
             goal: Goal::Repair,
             policy,

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
-use super::Case;
 use crate::model::{Action, Code, Hold, Reference};
 use crate::plan::impact::{Affected, Impact, Touch};
+use crate::plan::inputs::Why;
+use crate::plan::repair::Repair;
 use crate::plan::resource_types::{FUNCTION, NESTED_STACK, is_stateful};
 use crate::plan::stack_policy::permission;
-use crate::plan::{Need, Step};
+use crate::plan::{Answer, Facts, Need};
 use crate::template::Value;
 
 /// `replacement`, `stateful`, both, or else `changed-value`, for each resource that changes in more
@@ -15,8 +16,8 @@ use crate::template::Value;
 pub(in crate::plan) fn of_resources(impact: &Impact) -> Vec<Hold> {
     let mut holds = Vec::new();
     for (id, affected) in impact.resources.iter().filter(|(_, a)| !a.is_plain()) {
-        let Touch { path, cause, .. } = &affected.touches[0];
-        let (kind, cause) = (&affected.unit.kind, &cause.label);
+        let Touch { path, value, .. } = affected.deciding_touch();
+        let (kind, cause) = (&affected.unit.kind, &value.label);
         let destroys = affected.is_destroyed();
         let stateful = is_stateful(kind) && affected.action != Action::Add;
         if destroys {
@@ -42,7 +43,7 @@ pub(in crate::plan) fn of_resources(impact: &Impact) -> Vec<Hold> {
 }
 
 fn destruction(affected: &Affected) -> String {
-    let (effect, policy) = match (affected.action, affected.conditional) {
+    let (effect, policy) = match (affected.action, !affected.is_certain) {
         (Action::Replace, false) => ("forces replacement", "UpdateReplacePolicy"),
         (Action::Replace, true) => ("may force replacement", "UpdateReplacePolicy"),
         (_, false) => ("switches it off", "DeletionPolicy"),
@@ -58,20 +59,21 @@ fn destruction(affected: &Affected) -> String {
 }
 
 /// Lambda would refuse the value, and the update would roll back to the broken template.
-pub(super) fn over_limit(case: &Case) -> Vec<Hold> {
+pub(super) fn over_limit(facts: &Facts, repair: &Repair) -> Vec<Hold> {
     const MAX_DESCRIPTION: usize = 256;
     const MAX_ENVIRONMENT: usize = 4096;
     /// The quotes, colon and comma that Lambda counts with each variable.
     const PER_VARIABLE: usize = 6;
-    let targets: BTreeMap<_, _> = case.pins.iter().map(|pin| (pin.reference, pin.target)).collect();
+    let targets: BTreeMap<_, _> =
+        repair.pins.iter().map(|pin| (pin.reference, pin.target)).collect();
     let length = |reference: &Reference| {
-        let unpinned = || case.facts.parameters.get(&reference.lookup()).ok().flatten();
+        let unpinned = || facts.parameters.get(&reference.lookup()).ok().flatten();
         let found = targets.get(reference).map_or_else(unpinned, |target| *target);
         let readable = found.filter(|found| !found.is_secure());
         readable.map_or(0, |found| found.value.expose().chars().count())
     };
-    let after = &case.inputs.after(case.facts).resources;
-    let holds = case.impact.resources.keys().filter_map(|id| {
+    let after = &repair.inputs.after(facts).resources;
+    let holds = repair.impact.resources.keys().filter_map(|id| {
         let unit = after.get(*id).filter(|unit| unit.kind == FUNCTION)?;
         let description = unit.property("Description").map_or(0, |d| d.least_length(&length));
         let environment = match unit.property("Environment").and_then(|e| e.get("Variables")) {
@@ -97,35 +99,35 @@ pub(super) fn over_limit(case: &Case) -> Vec<Hold> {
     holds.collect()
 }
 
-pub(super) fn side_effect(case: &Case) -> Vec<Hold> {
-    let resources = case.impact.resources.iter().map(|(id, a)| (id, &a.touches));
-    let holds = resources.chain(&case.impact.outputs).filter_map(|(id, touches)| {
-        let Touch { path, cause, .. } = touches.iter().find(|touch| touch.cause.unrelated)?;
+pub(super) fn side_effect(repair: &Repair) -> Vec<Hold> {
+    let resources = repair.impact.resources.iter().map(|(id, a)| (id, &a.touches));
+    let holds = resources.chain(&repair.impact.outputs).filter_map(|(id, touches)| {
+        let Touch { path, value, .. } = touches.iter().find(|t| t.value.why == Why::Unrelated)?;
         let message = format!(
             "{id}: {path} takes {}, which may have changed since the last deploy and would go out \
              with the repair. Allow it if that is wanted",
-            cause.label
+            value.label
         );
         Some(Hold::on(Code::SideEffect, id, message))
     });
     holds.collect()
 }
 
-pub(super) fn stack_policy(case: &Case) -> Vec<Hold> {
-    let denials = case.impact.resources.iter().filter_map(|(id, affected)| {
+pub(super) fn stack_policy(repair: &Repair) -> Vec<Hold> {
+    let denials = repair.impact.resources.iter().filter_map(|(id, affected)| {
         // A replacement that is only possible may turn out to be a modification.
-        let otherwise = affected.conditional.then_some(Action::Update);
+        let otherwise = (!affected.is_certain).then_some(Action::Update);
         let mut needed = [affected.action].into_iter().chain(otherwise).filter_map(permission);
-        let policy = &case.draft.owners_policy;
+        let policy = &repair.draft.owners_policy;
         let denied = needed.find(|needed| !policy.allows(needed, id, &affected.unit.kind))?;
         let message = format!(
             "{id}: changing {} needs {denied}, which the stack policy denies. Change the policy, \
              or put the old value back",
-            affected.touches[0].path
+            affected.deciding_touch().path
         );
         Some(Hold::on(Code::StackPolicy, id, message))
     });
-    let no_room = case.draft.backstop.is_none().then(|| {
+    let no_room = repair.draft.backstop.is_none().then(|| {
         let message = "the stack policy leaves no room for the statements that guard a repair. \
                        Shorten it";
         Hold::new(Code::StackPolicy, message)
@@ -133,25 +135,28 @@ pub(super) fn stack_policy(case: &Case) -> Vec<Hold> {
     denials.chain(no_room).collect()
 }
 
-pub(super) fn export_in_use(case: &Case) -> Step<Vec<Hold>> {
-    let facts = case.facts;
-    let outputs = case.impact.outputs.keys();
-    let exported = outputs.filter_map(|id| facts.stack.exports.get_key_value(*id));
-    facts.require(exported.clone().map(|(_, export)| Need::Importers(export.clone())))?;
-    let holds = exported.filter_map(|(id, export)| {
-        let importers = facts.importers.get(export).filter(|list| !list.is_empty())?;
-        let message = format!(
-            "{id}: this Output would change, but is imported by {}. Put the old value back, or \
-             remove the import first",
-            importers.join(", ")
-        );
-        Some(Hold::on(Code::ExportInUse, id, message))
-    });
-    Ok(holds.collect())
+pub(super) fn export_in_use(facts: &Facts, repair: &Repair) -> Answer<Vec<Hold>> {
+    let outputs = repair.impact.outputs.keys();
+    let exported: Vec<_> =
+        outputs.filter_map(|id| facts.stack.exports.get_key_value(*id)).collect();
+    facts.require(exported.iter().map(|(_, export)| Need::Importers(export.to_string())))?;
+    let mut holds = Vec::new();
+    for (id, export) in exported {
+        let importers = facts.importers(export)?;
+        if !importers.is_empty() {
+            let message = format!(
+                "{id}: this Output would change, but is imported by {}. Put the old value back, \
+                 or remove the import first",
+                importers.join(", ")
+            );
+            holds.push(Hold::on(Code::ExportInUse, id, message));
+        }
+    }
+    Ok(holds)
 }
 
-pub(super) fn nested(case: &Case) -> Vec<Hold> {
-    let children = case.inputs.after(case.facts).of_type(NESTED_STACK);
+pub(super) fn nested(facts: &Facts, repair: &Repair) -> Vec<Hold> {
+    let children = repair.inputs.after(facts).of_type(NESTED_STACK);
     let children = children.map(|(id, _)| {
         let message = format!(
             "{id}: an update also updates this nested stack, with effects that are not predicted. \
@@ -159,7 +164,7 @@ pub(super) fn nested(case: &Case) -> Vec<Hold> {
         );
         Hold::on(Code::Nested, id, message)
     });
-    let root = case.facts.stack.root.as_ref().filter(|_| !case.impact.is_empty());
+    let root = facts.stack.root.as_ref().filter(|_| !repair.impact.is_empty());
     let root = root.map(|root| {
         let message = format!(
             "this stack is nested in {}, which would not learn of the changes. Allow it, then \

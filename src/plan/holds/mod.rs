@@ -4,92 +4,84 @@ mod changes;
 mod circumstances;
 mod permissions;
 
-use super::impact::Impact;
-use super::inputs::Inputs;
 use super::pins::Pins;
-use super::update::Draft;
-use super::{Facts, Need, Occasion, Policy, Step};
+use super::repair::Repair;
+use super::{Answer, Context, Facts};
 use crate::model::{Code, Hold, Lookup, Phase, PinState};
 
 pub(super) use changes::of_resources;
 
-/// A repair that is fully worked out, and is now to be judged.
-pub(super) struct Case<'a> {
-    pub facts: &'a Facts,
-    pub policy: &'a Policy,
-    pub occasion: &'a Occasion,
-    pub pins: &'a Pins<'a>,
-    pub inputs: &'a Inputs,
-    pub impact: &'a Impact<'a>,
-    pub draft: &'a Draft,
-}
-
 /// The holds that clear by themselves, and that can be seen without working the repair out.
-pub(super) fn waiting(facts: &Facts, policy: &Policy, pins: &Pins) -> Step<Vec<Hold>> {
-    let absent = pins.iter().filter(|pin| pin.state == PinState::Missing);
-    let absent = absent.map(|pin| match pin.authored {
-        true => missing_parameter(facts, &pin.reference.lookup()),
-        false => missing_parameter(facts, &Lookup::latest(&pin.reference.name)),
-    });
-    let mut holds: Vec<_> = absent.collect();
+pub(super) fn waiting(context: &Context, pins: &Pins) -> Answer<Vec<Hold>> {
+    let mut holds = Vec::new();
+    for pin in pins.iter().filter(|pin| pin.state == PinState::Missing) {
+        let reference = pin.reference;
+        let lookup =
+            if pin.authored { reference.lookup() } else { Lookup::latest(&reference.name) };
+        holds.push(missing_parameter(context.facts, &lookup));
+    }
     holds.dedup();
-    holds.extend(busy(facts)?);
-    holds.extend(settling(facts, policy)?);
+    holds.extend(busy(context.facts)?);
+    holds.extend(settling(context)?);
     Ok(holds)
 }
 
-/// All the others.
-pub(super) fn all(case: &Case) -> Step<Vec<Hold>> {
-    let holds = [
-        case.inputs.missing.iter().map(|lookup| missing_parameter(case.facts, lookup)).collect(),
-        circumstances::stack_state(case),
-        circumstances::parameter_type(case),
-        circumstances::too_large(case),
-        circumstances::question_mark(case),
-        circumstances::managed(case),
-        circumstances::pending_change_set(case)?,
-        circumstances::backlog(case),
-        circumstances::failed_before(case)?,
-        changes::of_resources(case.impact),
-        changes::over_limit(case),
-        changes::side_effect(case),
-        changes::stack_policy(case),
-        changes::export_in_use(case)?,
-        changes::nested(case),
-        permissions::permissions(case),
-    ];
-    Ok(holds.concat())
+/// Every hold, waived or not.
+pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
+    let facts = context.facts;
+    let mut holds = waiting(context, repair.pins)?;
+    holds.extend(repair.inputs.missing.iter().map(|lookup| missing_parameter(facts, lookup)));
+    holds.extend(circumstances::stack_state(facts));
+    holds.extend(circumstances::parameter_type(facts, repair));
+    holds.extend(circumstances::too_large(context, repair));
+    holds.extend(circumstances::question_mark(context, repair));
+    holds.extend(circumstances::managed(facts));
+    holds.extend(circumstances::pending_change_set(facts)?);
+    holds.extend(circumstances::backlog(context, repair));
+    holds.extend(circumstances::failed_before(facts, repair)?);
+    holds.extend(changes::of_resources(&repair.impact));
+    holds.extend(changes::over_limit(facts, repair));
+    holds.extend(changes::side_effect(repair));
+    holds.extend(changes::stack_policy(repair));
+    holds.extend(changes::export_in_use(facts, repair)?);
+    holds.extend(changes::nested(facts, repair));
+    holds.extend(permissions::permissions(context, repair));
+    holds.sort();
+    holds.dedup();
+    Ok(holds)
 }
 
 fn missing_parameter(facts: &Facts, lookup: &Lookup) -> Hold {
-    let lookup = facts.label(lookup);
+    let lookup = facts.label_lookup(lookup);
     let message = format!("{lookup} does not exist. Create it, and the repair can go ahead");
     Hold::new(Code::MissingParameter, message)
 }
 
-fn busy(facts: &Facts) -> Step<Option<Hold>> {
+fn busy(facts: &Facts) -> Answer<Option<Hold>> {
     let stack = &facts.stack;
-    let message = match &stack.root {
-        _ if stack.phase() == Phase::Busy => format!("the stack is {}", stack.revision.status),
-        Some(root) if facts.root_phase.ok_or(Need::RootPhase)? == Phase::Busy => {
-            format!("its root, {}, has an operation in progress", root.name())
-        }
-        _ => return Ok(None),
+    let message = if stack.phase() == Phase::Busy {
+        format!("the stack is {}", stack.revision.status)
+    } else if let Some(root) = &stack.root
+        && *facts.phase_of(root.clone())? == Phase::Busy
+    {
+        format!("its root, {}, has an operation in progress", root.name())
+    } else {
+        return Ok(None);
     };
-    let message = format!("{message}. The repair can go ahead when that ends");
-    Ok(Some(Hold::new(Code::Busy, message)))
+    Ok(Some(Hold::new(Code::Busy, format!("{message}. The repair can go ahead when that ends"))))
 }
 
-fn settling(facts: &Facts, policy: &Policy) -> Step<Option<Hold>> {
-    if policy.quiet == 0 {
+fn settling(context: &Context) -> Answer<Option<Hold>> {
+    let (facts, quiet) = (context.facts, context.policy.quiet);
+    if quiet == 0 {
         return Ok(None);
     }
     let names = facts.reads();
     facts.parameters.require(names.iter().map(Lookup::latest))?;
     for name in &names {
-        let latest = facts.parameters.get(&Lookup::latest(name))?;
-        if latest.is_some_and(|latest| facts.now - latest.pin.time < policy.quiet) {
-            let (name, seconds) = (facts.label(name), policy.quiet / 1000);
+        let latest = facts.parameters.latest(name)?;
+        if latest.is_some_and(|latest| facts.now - latest.pin.time < quiet) {
+            let (name, seconds) = (facts.label(name), quiet / 1000);
             let message = format!("{name} changed under {seconds} s ago, and more may follow");
             return Ok(Some(Hold::new(Code::Settling, message)));
         }

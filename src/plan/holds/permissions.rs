@@ -3,22 +3,23 @@
 
 use std::collections::BTreeMap;
 
-use super::Case;
 use crate::model::{Code, Hold};
+use crate::plan::Context;
+use crate::plan::repair::Repair;
 use crate::plan::resource_types::{FUNCTION, NESTED_STACK, is_readable};
 use crate::template::{Input, Unit};
 
-pub(super) fn permissions(case: &Case) -> Vec<Hold> {
-    let stack = &case.facts.stack;
-    if case.policy.is_operator() || stack.has_service_role {
+pub(super) fn permissions(context: &Context, repair: &Repair) -> Vec<Hold> {
+    let stack = &context.facts.stack;
+    if context.policy.is_operator() || stack.has_service_role {
         return Vec::new();
     }
-    let may_update = |unit: &Unit| case.policy.may_update(stack, &unit.kind);
-    let after = case.inputs.after(case.facts);
+    let may_update = |unit: &Unit| context.policy.may_update(stack, &unit.kind);
+    let after = repair.inputs.after(context.facts);
 
-    let changed = case.impact.resources.iter().map(|(id, affected)| (*id, affected.unit));
+    let changed = repair.impact.resources.iter().map(|(id, affected)| (*id, affected.unit));
     let children = after.of_type(NESTED_STACK).map(|(id, unit)| (id.as_str(), unit));
-    let marked = case.draft.carriers.first().and_then(|id| after.resources.get_key_value(id));
+    let marked = repair.draft.carriers.iter().filter_map(|id| after.resources.get_key_value(id));
     let touched = changed.chain(children).chain(marked.map(|(id, unit)| (id.as_str(), unit)));
     let updates = touched.filter_map(|(id, unit)| {
         let lack = if !may_update(unit) {

@@ -194,7 +194,7 @@ fn assert_repaired_as_predicted(account: &Account, name: &str) {
     // A nested stack is always visited, which is why it holds.
     let changes = stack.client_updates()[0].changes.iter();
     for change in changes.filter(|change| change.resource_type != "AWS::CloudFormation::Stack") {
-        let mut predicted = entry.changes.iter();
+        let mut predicted = entry.effects.changes.iter();
         let predicted = predicted.find(|c| c.resource == change.logical_id);
         let predicted = predicted.unwrap_or_else(|| panic!("unforeseen: {change:?}"));
         assert!(change.kind == ChangeKind::Modify || predicted.action != Action::Update);

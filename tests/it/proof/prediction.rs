@@ -7,7 +7,7 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use ssm_pin::aws::Share;
 use ssm_pin::model::{Action, Code, Entry, Outcome};
-use ssm_pin::plan::{Actor, Policy};
+use ssm_pin::plan::Policy;
 use ssm_pin::reconcile::{Cause, Engine, Goal, Request, Target, Wait};
 use strum::IntoEnumIterator;
 
@@ -231,8 +231,8 @@ async fn predict(seed: u64, totals: &mut Totals) -> Result<(), String> {
     let update = &view.updates[0];
     (update.changes.iter()).for_each(|change| totals.note(format!("{:?}", change.kind)));
     totals.add("Outputs", update.outputs_changed.len());
-    totals.add("predicted", entry.changes.len());
-    let is_predicted = |id: &&String| entry.changes.iter().any(|c| c.resource == **id);
+    totals.add("predicted", entry.effects.changes.len());
+    let is_predicted = |id: &&String| entry.effects.changes.iter().any(|c| c.resource == **id);
     let others = view.resources.keys().filter(|id| !is_predicted(id));
     totals.add("left alone", others.count());
     Ok(())
@@ -245,10 +245,9 @@ async fn repair_waiving_everything(sim: &Sim) -> Entry {
     let request = Request {
         goal: Goal::Repair,
         policy: Policy {
-            actor: Actor::Operator { latest: false, source: None, options: Vec::new() },
             allow: Code::iter().flat_map(|code| code.to_string().parse()).collect(),
-            quiet: 0,
             has_bucket: true,
+            ..Policy::operator()
         },
         parameters: Default::default(),
         except: None,
@@ -262,7 +261,7 @@ async fn repair_waiving_everything(sim: &Sim) -> Entry {
 /// The first thing that the update does and the plan does not say.
 fn uncovered(entry: &Entry, update: &Update) -> Option<String> {
     let resource = update.attempted.iter().find(|real| {
-        let mut predicted = entry.changes.iter();
+        let mut predicted = entry.effects.changes.iter();
         !predicted.any(|predicted| {
             let is_named = |path: &String| {
                 predicted.properties.iter().any(|named| {
@@ -282,7 +281,7 @@ fn uncovered(entry: &Entry, update: &Update) -> Option<String> {
                 && real.properties.iter().all(is_named)
         })
     });
-    let output = (update.outputs_changed.iter()).find(|id| !entry.outputs.contains(id));
+    let output = (update.outputs_changed.iter()).find(|id| !entry.effects.outputs.contains(id));
     let resource = resource.map(|change| format!("not predicted: {change:?}"));
     resource.or(output.map(|id| format!("not predicted: the Output {id}")))
 }

@@ -19,8 +19,9 @@ pub struct Watch {
     found: Option<(Truth, usize)>,
 }
 
-fn destroys(change: &Change) -> bool {
-    matches!(change.kind, ChangeKind::Replace | ChangeKind::Delete)
+pub fn destroys(change: &Change) -> bool {
+    let is_new_revision = change.resource_type == "AWS::ECS::TaskDefinition";
+    matches!(change.kind, ChangeKind::Replace | ChangeKind::Delete) && !is_new_revision
 }
 
 impl State {

@@ -94,7 +94,7 @@ impl Part {
 
     /// Whether the change is to plain configuration, which may go out unasked.
     pub fn is_plain(&self, change: &Change) -> bool {
-        matches!(self.sink, Sink::Environment | Sink::Container)
+        self.sink == Sink::Environment
             || (change.resource_type == FUNCTION && change.kind == ChangeKind::Modify)
     }
 

@@ -1,9 +1,10 @@
 //! Once faults have stopped, each stack is deployable or is held for reasons that are all true.
 
-use aws_sim::{ChangeKind, Preview, Sim};
+use aws_sim::{Preview, Sim};
 use ssm_pin::model::{Code, Entry, Hold, Outcome};
 
 use super::State;
+use super::audit::destroys;
 use super::design::{Design, FUNCTION, PROTECTED, Sink};
 use super::truth::{Input, Truth, is_stable};
 use crate::proof::is_error;
@@ -89,10 +90,10 @@ fn is_true(hold: &Hold, sim: &Sim, design: &Design, truth: &Truth, worst: &Previ
     let is_undecided = |i: &Input| i.part.sink == Sink::Switch && truth.is_in_doubt(sim, i);
     let may_switch = input.is_some_and(is_undecided);
     let grave = input.zip(change).filter(|(i, c)| !i.part.is_plain(c));
-    let grave = grave.map(|(_, change)| change.kind);
+    let grave = grave.map(|(_, change)| destroys(change));
     let mut inputs = truth.inputs.iter();
     match hold.code {
-        Code::Busy | Code::Settling | Code::TooLarge => false,
+        Code::Busy | Code::Settling | Code::TooLarge | Code::WouldFail => false,
         Code::MissingParameter => inputs.any(|input| input.target.is_none()),
         Code::ParameterType => inputs.any(Input::is_mistyped),
         Code::Backlog => inputs.any(|input| input.is_gone && !input.has_fingerprint(sim)),
@@ -110,10 +111,10 @@ fn is_true(hold: &Hold, sim: &Sim, design: &Design, truth: &Truth, worst: &Previ
             !design.has_role && (may_switch || change.is_some_and(|c| c.resource_type != FUNCTION))
         }
         Code::Replacement => {
-            may_switch || matches!(grave, Some(ChangeKind::Replace | ChangeKind::Delete))
+            may_switch || grave == Some(true)
         }
         Code::ChangedValue => {
-            may_switch || matches!(grave, Some(ChangeKind::Modify | ChangeKind::Add))
+            may_switch || grave == Some(false)
         }
         Code::Stateful => change.and(input).is_some_and(|i| i.part.is_stateful()),
         Code::SideEffect => input.is_some_and(|input| {

@@ -1,0 +1,203 @@
+//! Everything that an update will read, and which of it has moved since it was deployed.
+//!
+//! An update moves more than the pins: it fetches every `AWS::SSM::Parameter::Value<>` again, and
+//! resolves every reference that has no pin.
+
+mod stack_parameters;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::pins::Pins;
+use super::{Answer, Facts};
+use crate::model::{Lookup, Name, Parameter, ParameterType, Pin, Reference, ValueChange};
+use crate::template::{Deployment, Input};
+
+/// A value that will not be what is deployed, or may not be.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct MovingValue {
+    /// Such as `/app/key` or `the stack parameter Ami`.
+    pub label: String,
+    pub why: Why,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Why {
+    /// It comes from a parameter that is being re-pinned.
+    Repinned,
+    /// It is an attribute of a resource that changes.
+    KnockOn,
+    /// It has nothing to do with the pins, and would go out only because the stack is updated.
+    Unrelated,
+}
+
+impl MovingValue {
+    pub fn repinned(label: String) -> Self {
+        Self { label, why: Why::Repinned }
+    }
+
+    pub fn knock_on(label: String) -> Self {
+        Self { label, why: Why::KnockOn }
+    }
+
+    fn unrelated(label: &str) -> Self {
+        Self { label: label.to_owned(), why: Why::Unrelated }
+    }
+}
+
+/// The types of parameter that a reference or a stack parameter can read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
+pub(super) enum Takes {
+    #[strum(to_string = "String or StringList")]
+    Unencrypted,
+    SecureString,
+    /// An `AWS::SSM::Parameter::Name`, which only has to exist.
+    Anything,
+}
+
+impl Takes {
+    fn of(reference: &Reference) -> Self {
+        if reference.secure { Self::SecureString } else { Self::Unencrypted }
+    }
+
+    fn admits(self, kind: ParameterType) -> bool {
+        match self {
+            Self::Unencrypted => kind != ParameterType::SecureString,
+            Self::SecureString => kind == ParameterType::SecureString,
+            Self::Anything => true,
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Inputs {
+    /// The references that move.
+    pub references: BTreeMap<Reference, MovingValue>,
+    /// The `AWS::SSM::Parameter::Value<>` parameters that move, by key.
+    pub stack_parameters: BTreeMap<String, MovingValue>,
+    /// What is deployed before and after the update, if either is not simply the stack's deployment.
+    pub reevaluated: Option<(Deployment, Deployment)>,
+    /// Whether to assume that what cannot be looked up has moved.
+    pub unknowns_move: bool,
+    pub missing: BTreeSet<Lookup>,
+    /// Parameters of a type that their reader cannot take.
+    pub mistyped: BTreeSet<(Name, Takes)>,
+    /// The versions found for lookups that have no pin.
+    pub unpinned: BTreeMap<Lookup, Pin>,
+}
+
+impl Inputs {
+    pub fn gather(facts: &Facts, pins: &Pins) -> Answer<Self> {
+        facts.parameters.require(facts.unpinned_lookups())?;
+        let mut inputs = Self { unknowns_move: true, ..Self::default() };
+        inputs.add_pins(facts, pins);
+        inputs.add_stack_parameters(facts, pins)?;
+        inputs.drop_uncreated_resources(facts)?;
+        // Last, because a stack parameter's new value can change which names are built.
+        inputs.add_unpinned_references(facts, pins)?;
+        Ok(inputs)
+    }
+
+    fn add_pins(&mut self, facts: &Facts, pins: &Pins) {
+        for pin in pins.iter() {
+            let (name, takes) = (&pin.reference.name, Takes::of(pin.reference));
+            if pin.target.is_some_and(|target| !takes.admits(target.kind)) {
+                self.mistyped.insert((name.clone(), takes));
+            }
+            if matches!(pin.value, Some(ValueChange::Changed | ValueChange::Unknown)) {
+                let value = MovingValue::repinned(facts.label(name));
+                self.references.insert(pin.reference.clone(), value);
+            }
+        }
+    }
+
+    /// Nothing records what these resolved to, so any version written since is taken to differ.
+    fn add_unpinned_references(&mut self, facts: &Facts, pins: &Pins) -> Answer<()> {
+        let deployed_since = facts.history()?.deployed_since();
+        let references = self.after(facts).references().filter(|r| r.time.is_none());
+        let references: BTreeSet<_> = references.cloned().collect();
+        facts.parameters.require(references.iter().map(Reference::lookup))?;
+        for reference in references {
+            let found = self.look_up(facts, reference.lookup(), Takes::of(&reference))?;
+            if found.is_some_and(|found| found.pin.time >= deployed_since) {
+                let (label, why) = (facts.label(&reference.name), why(pins, &reference.name));
+                self.references.insert(reference, MovingValue { label, why });
+            }
+        }
+        Ok(())
+    }
+
+    /// A condition on a masked value cannot be evaluated, but the stack shows how it came out.
+    fn drop_uncreated_resources(&mut self, facts: &Facts) -> Answer<()> {
+        let mut uncreated = Vec::new();
+        for (id, unit) in &facts.deployment.resources {
+            let is_undecided = unit.body.get("Condition").is_some();
+            let may_flip = unit.reads.iter().any(|key| self.stack_parameters.contains_key(key))
+                || unit.inputs.iter().any(|(path, _)| path.is_under(&["Condition"]));
+            if is_undecided && !may_flip && !facts.physical_ids()?.contains_key(id) {
+                uncreated.push(id);
+            }
+        }
+        for id in uncreated {
+            let unchanged = || (facts.deployment.clone(), facts.deployment.clone());
+            let (before, after) = self.reevaluated.get_or_insert_with(unchanged);
+            before.resources.remove(id);
+            after.resources.remove(id);
+        }
+        Ok(())
+    }
+
+    /// Makes a lookup that the update will make, and notes if it would fail.
+    fn look_up<'a>(
+        &mut self,
+        facts: &'a Facts,
+        lookup: Lookup,
+        takes: Takes,
+    ) -> Answer<Option<&'a Parameter>> {
+        let Some(found) = facts.parameters.get(&lookup)? else {
+            self.missing.insert(lookup);
+            return Ok(None);
+        };
+        if !takes.admits(found.kind) {
+            self.mistyped.insert((lookup.name.clone(), takes));
+        }
+        self.unpinned.insert(lookup, found.pin);
+        Ok(Some(found))
+    }
+
+    pub fn before<'a>(&'a self, facts: &'a Facts) -> &'a Deployment {
+        match &self.reevaluated {
+            Some((before, _)) => before,
+            None => &facts.deployment,
+        }
+    }
+
+    pub fn after<'a>(&'a self, facts: &'a Facts) -> &'a Deployment {
+        match &self.reevaluated {
+            Some((_, after)) => after,
+            None => &facts.deployment,
+        }
+    }
+
+    /// `None` if this input stays. Attributes are the business of [`super::impact`].
+    pub fn movement_of(&self, input: &Input) -> Option<MovingValue> {
+        match input {
+            Input::Reference(reference) => self.references.get(reference).cloned(),
+            Input::Unnamed if self.unknowns_move => {
+                Some(MovingValue::unrelated("a parameter whose name cannot be evaluated"))
+            }
+            Input::StackOutput if self.unknowns_move => {
+                Some(MovingValue::unrelated("another stack's Output"))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Why a parameter that is read with no pin would go out.
+fn why(pins: &Pins, name: &Name) -> Why {
+    if pins.needing_attention().any(|pin| pin.reference.name == *name) {
+        Why::Repinned
+    } else {
+        Why::Unrelated
+    }
+}

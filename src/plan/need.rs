@@ -1,0 +1,136 @@
+//! What a planning step can ask for, and how it asks: it stops, and is run again with the answer.
+//!
+//! To add a fact, add a line to the table below, and an arm to `Engine::fetch_one`.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use super::Facts;
+use crate::model::{
+    ChangeSets, Fingerprint, History, Lookup, Name, Parameter, Phase, Pin, Schema, StackId,
+};
+use crate::template;
+
+/// Each line gives a [`Need`], the [`Fact`] that meets it, and a method of [`Facts`] that returns
+/// the fact or stops with the need. There is no other way to read one, so a fact that was not
+/// fetched cannot pass for "none".
+macro_rules! facts {
+    ($(
+        $(#[$doc:meta])*
+        $method:ident: $variant:ident $(($($key:ident: $key_type:ty),+))? -> $answer:ty;
+    )+) => {
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
+        pub enum Need {
+            /// These share calls, and are kept in [`Parameters`].
+            Parameter(Lookup),
+            $($(#[$doc])* $variant $(($($key_type),+))?,)+
+        }
+
+        pub enum Fact {
+            $($variant($answer),)+
+        }
+
+        impl Facts {$(
+            $(#[$doc])*
+            pub fn $method(&self $($(, $key: impl Into<$key_type>)+)?) -> Answer<&$answer> {
+                let need = Need::$variant $(($($key.into()),+))?;
+                match self.fetched.get(&need) {
+                    Some(Fact::$variant(answer)) => Ok(answer),
+                    _ => Err(Stop::Needs([need].into())),
+                }
+            }
+        )+}
+    };
+}
+
+facts! {
+    /// What the catalog remembers of a version that may be gone.
+    fingerprint: Fingerprint(name: Name, pin: Pin) -> Option<Fingerprint>;
+    /// The schema of a resource type, if the registry has one.
+    schema: Schema(kind: String) -> Option<Arc<Schema>>;
+    /// The names of the stacks that import an export.
+    importers: Importers(export: String) -> Vec<String>;
+    /// The template as its author submitted it.
+    original: Original -> String;
+    history: History -> History;
+    stack_policy: StackPolicy -> Option<String>;
+    change_sets: ChangeSets -> ChangeSets;
+    /// Of another stack.
+    phase_of: PhaseOf(stack: StackId) -> Phase;
+    /// By logical ID.
+    physical_ids: PhysicalIds -> BTreeMap<String, String>;
+}
+
+impl Need {
+    pub fn lookup(&self) -> Option<&Lookup> {
+        match self {
+            Self::Parameter(lookup) => Some(lookup),
+            _ => None,
+        }
+    }
+}
+
+/// What a planning step returns.
+pub type Answer<T> = Result<T, Stop>;
+
+/// Why a planning step has no answer.
+pub enum Stop {
+    /// Fetch these, and ask again.
+    Needs(BTreeSet<Need>),
+    Template(template::Error),
+    /// Parameter Store answered with something older than the stack's own pin.
+    Lagging(Name),
+    /// The request cannot be met, for the reason given.
+    Refused(String),
+}
+
+impl From<template::Error> for Stop {
+    fn from(error: template::Error) -> Self {
+        Self::Template(error)
+    }
+}
+
+/// Takes independent steps together, so that all they need is fetched side by side.
+pub(super) fn together<T>(steps: impl IntoIterator<Item = Answer<T>>) -> Answer<Vec<T>> {
+    let (mut answers, mut needs) = (Vec::new(), BTreeSet::new());
+    for step in steps {
+        match step {
+            Ok(answer) => answers.push(answer),
+            Err(Stop::Needs(more)) => needs.extend(more),
+            Err(stop) => return Err(stop),
+        }
+    }
+    if needs.is_empty() { Ok(answers) } else { Err(Stop::Needs(needs)) }
+}
+
+/// Parameter Store's answers. `None` is a definite "does not exist".
+#[derive(Default)]
+pub struct Parameters(BTreeMap<Lookup, Option<Parameter>>);
+
+impl Parameters {
+    pub fn learn(&mut self, answers: BTreeMap<Lookup, Option<Parameter>>) {
+        self.0.extend(answers);
+    }
+
+    pub fn get(&self, lookup: &Lookup) -> Answer<Option<&Parameter>> {
+        match self.0.get(lookup) {
+            Some(answer) => Ok(answer.as_ref()),
+            None => Err(Stop::Needs([Need::Parameter(lookup.clone())].into())),
+        }
+    }
+
+    pub fn latest(&self, name: &Name) -> Answer<Option<&Parameter>> {
+        self.get(&Lookup::latest(name))
+    }
+
+    /// Asks for many at once, so that they share calls.
+    pub fn require(&self, lookups: impl IntoIterator<Item = Lookup>) -> Answer<()> {
+        together(lookups.into_iter().map(|lookup| self.get(&lookup)))?;
+        Ok(())
+    }
+
+    /// Every lookup that has been answered.
+    pub fn lookups(&self) -> impl Iterator<Item = &Lookup> {
+        self.0.keys()
+    }
+}

@@ -1,0 +1,120 @@
+//! What the planner concludes about a stack, and how the report puts it.
+
+use super::update::Draft;
+use super::{Answer, Facts};
+use crate::model::{Code, Effects, Entry, Hold, Millis, Note, Outcome, PinReport, Token, Update};
+
+pub enum Verdict {
+    /// The stack has switched ssm-pin off.
+    Off,
+    /// Nothing has to move.
+    Healthy(Findings),
+    OurOperation(OurOperation),
+    /// Only time can help, so the repair has not been worked out.
+    Waiting(Waiting),
+    Held(Box<Held>),
+    /// Nothing holds the repair.
+    Ready(Box<Ready>),
+}
+
+/// The state of the stack's pins and parameters, whatever is done about it.
+#[derive(Default)]
+pub struct Findings {
+    pub pins: Vec<PinReport>,
+    pub notes: Vec<Note>,
+}
+
+pub enum OurOperation {
+    Running(Token),
+    Failed {
+        token: Token,
+        command: String,
+    },
+    /// It completed, and the template read back has no stale or missing pin.
+    Verified {
+        token: Token,
+        ended: Millis,
+        findings: Findings,
+    },
+}
+
+pub struct Waiting {
+    pub findings: Findings,
+    pub holds: Vec<Hold>,
+    pub command: String,
+}
+
+pub struct Held {
+    pub findings: Findings,
+    pub effects: Effects,
+    pub holds: Vec<Hold>,
+    pub command: String,
+    pub(super) draft: Draft,
+}
+
+pub struct Ready {
+    pub findings: Findings,
+    pub effects: Effects,
+    pub command: String,
+    /// Its template has been written and checked.
+    pub update: Update,
+    /// False if the mode says only to report it.
+    pub may_be_sent: bool,
+}
+
+impl Verdict {
+    /// `None` for a stack that has asked to be left out of reports.
+    pub fn entry(&self, facts: &Facts) -> Option<Entry> {
+        let entry = |outcome| Entry::new(facts.stack.id.as_str(), outcome);
+        let with_findings = |outcome, findings: &Findings| Entry {
+            pins: findings.pins.clone(),
+            notes: findings.notes.clone(),
+            ..entry(outcome)
+        };
+        Some(match self {
+            Self::Off => return None,
+            Self::Healthy(findings) => with_findings(Outcome::Healthy, findings),
+            Self::OurOperation(OurOperation::Running(token)) => {
+                Entry { operation: Some(token.clone()), ..entry(Outcome::Repairing) }
+            }
+            Self::OurOperation(OurOperation::Failed { token, command }) => Entry {
+                operation: Some(token.clone()),
+                command: Some(command.clone()),
+                ..entry(Outcome::Failed)
+            },
+            Self::OurOperation(OurOperation::Verified { token, findings, .. }) => Entry {
+                operation: Some(token.clone()),
+                ..with_findings(Outcome::Repaired, findings)
+            },
+            Self::Waiting(waiting) => Entry {
+                reasons: waiting.holds.clone(),
+                command: Some(waiting.command.clone()),
+                ..with_findings(Outcome::Held, &waiting.findings)
+            },
+            Self::Held(held) => Entry {
+                effects: held.effects.clone(),
+                reasons: held.holds.clone(),
+                command: Some(held.command.clone()),
+                ..with_findings(Outcome::Held, &held.findings)
+            },
+            Self::Ready(ready) => Entry {
+                effects: ready.effects.clone(),
+                command: Some(ready.command.clone()),
+                ..with_findings(Outcome::Repairable, &ready.findings)
+            },
+        })
+    }
+
+    /// The template for someone who will upload it by hand. A held stack has one too, unless the
+    /// text itself would be wrong.
+    pub fn corrected_template(&self, facts: &Facts) -> Answer<Option<String>> {
+        let spoils = |hold: &Hold| matches!(hold.code, Code::MissingParameter | Code::QuestionMark);
+        match self {
+            Self::Ready(ready) => Ok(Some(ready.update.template.clone())),
+            Self::Held(held) if !held.holds.iter().any(spoils) => {
+                Ok(Some(held.draft.template(facts)?))
+            }
+            _ => Ok(None),
+        }
+    }
+}
