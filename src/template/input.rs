@@ -86,7 +86,9 @@ impl<'a> InputFinder<'a> {
 
     fn step(&mut self, step: Step<'a>, value: &'a Value, placed: bool) -> Result<(), Error> {
         let depth = self.path.len();
-        self.path.extend(placed.then_some(step));
+        if placed {
+            self.path.push(step);
+        }
         let result = self.visit(value, placed);
         self.path.truncate(depth);
         result
@@ -102,8 +104,7 @@ impl<'a> InputFinder<'a> {
             Step::Index(index) => index.to_string().into(),
         });
         let path = Path::of(steps);
-        let sizes = path.0.iter().map(|step| size_of::<String>() + step.len());
-        self.budget.spend(sizes.sum())?;
+        self.budget.spend(path.size())?;
         self.found.push((path, input));
         Ok(())
     }

@@ -7,42 +7,58 @@ const KEY: &str = "SsmPinRepair";
 /// A logical ID can also be a key elsewhere. Each guess, at it and at a key in it, costs a parse.
 const MAX_GUESSES: usize = 8;
 
+/// What a resource has already.
+#[derive(Clone, Copy)]
+enum Existing<'a> {
+    Nothing,
+    Metadata,
+    Marker(&'a str),
+}
+
 impl Template {
     /// `mark` must be letters and digits. Each guess at the place is checked against the tree.
     pub fn mark(&self, resource: &str, mark: &str) -> Result<Self, Error> {
         let refused = Error::Uneditable("no place was found for a marker in Metadata");
-        let Some(declared) = self.tree["Resources"].get(resource).filter(|r| r.is_object()) else {
+        let Some(declared) = self.tree["Resources"][resource].as_object() else {
             return Err(refused);
         };
-        let metadata = declared.get("Metadata");
-        if metadata.is_some_and(|metadata| !metadata.is_object()) {
-            return Err(refused);
-        }
+        let existing = match declared.get("Metadata") {
+            None => Existing::Nothing,
+            Some(metadata) if !metadata.is_object() => return Err(refused),
+            Some(metadata) => metadata[KEY].as_str().map_or(Existing::Metadata, Existing::Marker),
+        };
         let mut expected = self.tree.clone();
         expected["Resources"][resource]["Metadata"][KEY] = mark.into();
 
-        let (text, entry) = (self.text.as_str(), format!("\"{KEY}\": \"{mark}\""));
-        let earlier = metadata.and_then(|metadata| metadata[KEY].as_str());
-        let key = match (metadata, earlier) {
-            (_, Some(_)) => Some(KEY),
-            (Some(_), None) => Some("Metadata"),
-            (None, None) => None,
-        };
-        // A comment or a property can hold the key too.
-        let places = values_of(text, 0, resource).take(MAX_GUESSES);
-        let places = places.flat_map(|at| match key {
-            Some(key) => values_of(text, at, key).take(MAX_GUESSES).collect(),
-            None => vec![at],
-        });
-        let guesses = places.filter_map(|at| match (metadata, earlier) {
-            (_, Some(earlier)) => {
-                Some(text[..at].to_owned() + &text[at..].replacen(earlier, mark, 1))
+        for at in likely_places(&self.text, resource, existing) {
+            if let Some(text) = write_marker(&self.text, at, existing, mark)
+                && let Ok(marked) = self.with_text(text)
+                && marked.tree == expected
+            {
+                return Ok(marked);
             }
-            (Some(_), None) => insert(text, at, &entry),
-            (None, None) => insert(text, at, &format!("\"Metadata\": {{{entry}}}")),
-        });
-        let mut parsed = guesses.flat_map(|text| Self::parse(&text));
-        parsed.find(|marked| marked.tree == expected).ok_or(refused)
+        }
+        Err(refused)
+    }
+}
+
+/// Where the value to edit may start. A comment or a property can hold the same key.
+fn likely_places(text: &str, resource: &str, existing: Existing) -> Vec<usize> {
+    let resources = values_of(text, 0, resource).take(MAX_GUESSES);
+    let key = match existing {
+        Existing::Nothing => return resources.collect(),
+        Existing::Metadata => "Metadata",
+        Existing::Marker(_) => KEY,
+    };
+    resources.flat_map(|at| values_of(text, at, key).take(MAX_GUESSES)).collect()
+}
+
+fn write_marker(text: &str, at: usize, existing: Existing, mark: &str) -> Option<String> {
+    let entry = format!("\"{KEY}\": \"{mark}\"");
+    match existing {
+        Existing::Nothing => insert(text, at, &format!("\"Metadata\": {{{entry}}}")),
+        Existing::Metadata => insert(text, at, &entry),
+        Existing::Marker(old) => Some(text[..at].to_owned() + &text[at..].replacen(old, mark, 1)),
     }
 }
 
@@ -52,8 +68,11 @@ fn values_of<'a>(text: &'a str, start: usize, key: &'a str) -> impl Iterator<Ite
         let (before, after) = (&text[..start + at], &text[start + at + key.len()..]);
         let value = after.trim_start_matches(['"', '\'']).trim_start();
         let value = value.strip_prefix(':')?;
-        let whole = !before.ends_with(|c: char| c.is_alphanumeric() || c == ':');
-        (whole && !value.starts_with(':')).then_some(text.len() - value.len())
+        // The end of a longer key, or part of a type such as `AWS::Main::Thing`.
+        if before.ends_with(|c: char| c.is_alphanumeric() || c == ':') || value.starts_with(':') {
+            return None;
+        }
+        Some(text.len() - value.len())
     })
 }
 

@@ -11,6 +11,7 @@ mod lost;
 mod marker;
 mod marks;
 mod path;
+mod producer;
 mod reference;
 mod splice;
 mod value;
@@ -25,8 +26,9 @@ use crate::model::{Reference, Stack};
 pub use bindings::{Bindings, SsmParameter};
 pub use deployment::{Deployment, Unit};
 pub use input::Input;
-pub use lost::mask;
+pub use lost::{Doubt, mask};
 pub use path::Path;
+pub use producer::{has_transform, is_escaped};
 pub use splice::{Moves, Stamp};
 pub use value::Value;
 
@@ -74,12 +76,31 @@ impl Budget {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Format {
+    Json,
+    Yaml,
+}
+
+impl Format {
+    fn read(self, text: &str) -> Result<Node, Error> {
+        match self {
+            Self::Json => {
+                serde_json::from_str(text).map_err(|error| Error::Syntax(format!("JSON: {error}")))
+            }
+            Self::Yaml => yaml::read(text),
+        }
+    }
+}
+
 /// A template's text, and its tree with YAML's short tags written out as in JSON.
+#[derive(Clone)]
 pub struct Template {
     text: String,
+    format: Format,
     tree: Node,
-    /// Strings whose question marks the owner's source file confirms.
-    vouched: BTreeSet<String>,
+    /// The numbers of the marks in `text` that are known not to be lost characters.
+    real_marks: BTreeSet<usize>,
 }
 
 impl Template {
@@ -87,25 +108,37 @@ impl Template {
         if text.len() > MAX_BYTES {
             return Err(Error::TooLarge);
         }
-        // GetTemplate returns a byte-order mark as `?`, like any other non-ASCII character.
-        let text = match text.strip_prefix(['\u{feff}', '?']) {
-            Some(rest) if !text.starts_with("? ") => rest,
-            _ => text,
-        };
-        let (tree, text) = if text.trim_start().starts_with('{') {
-            let json = serde_json::from_str(text).map(|tree| (tree, text.into()));
+        let text = without_byte_order_mark(text);
+        let as_yaml = || Self::read(yaml::mend(text)?, Format::Yaml);
+        if !text.trim_start().starts_with('{') {
+            return as_yaml();
+        }
+        match Self::read(text.to_owned(), Format::Json) {
             // A YAML document can start with a brace too.
-            json.or_else(|error| match yaml::parse(text) {
-                Err(Error::Syntax(_)) => Err(Error::Syntax(format!("JSON: {error}"))),
+            Err(not_json @ Error::Syntax(_)) => match as_yaml() {
+                Err(Error::Syntax(_)) => Err(not_json),
                 read => read,
-            })?
-        } else {
-            yaml::parse(text)?
-        };
-        if !tree.get("Resources").is_some_and(Node::is_object) {
+            },
+            read => read,
+        }
+    }
+
+    fn read(text: String, format: Format) -> Result<Self, Error> {
+        let tree = format.read(&text)?;
+        if !tree["Resources"].is_object() {
             return Err(Error::NoResources);
         }
-        Ok(Self { text: text.into_owned(), tree, vouched: BTreeSet::new() })
+        Ok(Self { text, format, tree, real_marks: BTreeSet::new() })
+    }
+
+    /// Reads an edit of this template's text. What was settled stays settled, unless marks came or
+    /// went, which would number the rest differently.
+    fn with_text(&self, text: String) -> Result<Self, Error> {
+        let mut edited = Self::read(text, self.format)?;
+        if edited.text.matches(marks::MARKS).eq(self.text.matches(marks::MARKS)) {
+            edited.real_marks = self.real_marks.clone();
+        }
+        Ok(edited)
     }
 
     pub fn text(&self) -> &str {
@@ -117,12 +150,13 @@ impl Template {
     pub fn references(&self) -> Result<BTreeSet<Reference>, Error> {
         let mut found = Vec::new();
         visit_strings(&self.tree, &mut |text| found.extend(reference::scan(text)));
-        let references = found.into_iter().filter_map(|found| match found {
-            Ok(Input::Reference(reference)) => Some(Ok(reference)),
-            Ok(_) => None,
-            Err(error) => Some(Err(error)),
-        });
-        references.collect()
+        let mut references = BTreeSet::new();
+        for input in found {
+            if let Input::Reference(reference) = input? {
+                references.insert(reference);
+            }
+        }
+        Ok(references)
     }
 
     /// The references in an Original template, if any might name a version. Most templates have
@@ -141,6 +175,15 @@ impl Template {
     fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Node)> {
         let section = self.tree.get(name).and_then(Node::as_object);
         section.into_iter().flat_map(Map::iter)
+    }
+}
+
+/// GetTemplate returns one as `?`, like any other non-ASCII character.
+fn without_byte_order_mark(text: &str) -> &str {
+    let starts_with_a_yaml_key = text.starts_with("? ");
+    match text.strip_prefix(['\u{feff}', '?']) {
+        Some(rest) if !starts_with_a_yaml_key => rest,
+        _ => text,
     }
 }
 

@@ -17,6 +17,12 @@ impl Path {
         });
         Self(steps.collect())
     }
+
+    /// The bytes that its steps take.
+    pub(super) fn size(&self) -> usize {
+        self.0.iter().map(|step| size_of::<String>() + step.len()).sum()
+    }
+
     /// Whether it is at or under `pattern`, in which `*` is any one step.
     pub fn is_under(&self, pattern: &[&str]) -> bool {
         self.0.len() >= pattern.len() && self.overlaps(pattern)

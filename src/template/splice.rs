@@ -1,4 +1,4 @@
-//! Rewrites pins in a template's text, and nothing else.
+//! Rewrites references in a template's text, and nothing else.
 //!
 //! Parsers' positions are not reliable enough to edit by, and writing the tree out again would
 //! change how CloudFormation reads its scalars. So the edit is made on the text, then checked on
@@ -6,11 +6,14 @@
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::fmt;
 
-use super::reference::{CLOSE, OPEN, service, split_number};
-use super::{Error, Template, same_but};
-use crate::model::{Name, Pin};
+use super::reference::{self, CLOSE, OPEN, service, split_number};
+use super::{Error, Input, Template, same_but};
+use crate::model::{Name, Pin, Reference};
+
+const NOT_IN_FULL: Error =
+    Error::Uneditable("a reference that has to be renamed is not written out in full");
 
 /// What follows the name in a reference.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,81 +23,147 @@ pub enum Stamp {
     Pin(Pin),
 }
 
-/// For each pin, what to write in its place, by parameter.
+impl fmt::Display for Stamp {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Nothing => Ok(()),
+            Self::Version(version) => write!(f, ":{version}"),
+            Self::Pin(pin) => write!(f, ":{pin}"),
+        }
+    }
+}
+
+/// What to write in place of each reference.
 #[derive(Debug, Default)]
-pub struct Moves(BTreeMap<Pin, BTreeMap<Name, Stamp>>);
+pub struct Moves {
+    stamps: BTreeMap<Pin, BTreeMap<Name, Stamp>>,
+    renames: BTreeMap<Reference, (Name, Stamp)>,
+}
+
+/// Replaces the last `length` bytes before a `}}`.
+struct Edit {
+    length: usize,
+    text: String,
+}
 
 impl Moves {
     /// Pins that stay must be listed too, in case another parameter's has the same numbers.
     pub fn insert(&mut self, name: &Name, from: Pin, to: Stamp) {
-        self.0.entry(from).or_default().insert(name.clone(), to);
+        self.stamps.entry(from).or_default().insert(name.clone(), to);
     }
 
-    /// `head` is all the text before the pin.
-    fn stamp(&self, head: &str, pin: Pin) -> Result<Option<Stamp>, Error> {
-        let Some(by_name) = self.0.get(&pin) else {
+    /// Points `from`, pinned or not, at another parameter. This overrides [`Self::insert`].
+    pub fn rename(&mut self, from: &Reference, to: &Name, stamp: Stamp) {
+        self.renames.insert(from.clone(), (to.clone(), stamp));
+    }
+
+    fn apply<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, Error> {
+        let mut edited = String::new();
+        let mut copied = 0;
+        for (end, _) in text.match_indices('}') {
+            if text[end..].starts_with(CLOSE)
+                && let Some(edit) = self.edit(&text[..end + CLOSE.len()])?
+            {
+                edited.push_str(&text[copied..end - edit.length]);
+                edited.push_str(&edit.text);
+                copied = end;
+            }
+        }
+        if copied == 0 {
+            return Ok(text.into());
+        }
+        Ok((edited + &text[copied..]).into())
+    }
+
+    /// The edit, if any, for what `text` ends with, which is a `}}`.
+    fn edit(&self, text: &str) -> Result<Option<Edit>, Error> {
+        let inside = &text[..text.len() - CLOSE.len()];
+        let written = reference_ending(text);
+        if let Some(written) = written
+            && let Some(edit) = self.renamed(written)
+        {
+            return Ok(Some(edit));
+        }
+        let Some((length, pin)) = pin_ending(inside) else {
             return Ok(None);
         };
-        let run = head.trim_end_matches(|c| Name::allows(c) || c == ':');
-        let written = &head[run.len().saturating_sub(2).max(run.trim_end_matches('{').len())..];
-        if let Some(reference) = written.strip_prefix(OPEN) {
-            let name = service(reference).and_then(|(_, name)| name.parse().ok());
-            return Ok(name.and_then(|name: Name| by_name.get(&name).copied()));
+        let stamp = match written {
+            Some(written) => {
+                self.stamp_by_name(&written[..written.len() - CLOSE.len() - length], pin)
+            }
+            None => self.stamp_by_numbers(pin)?,
+        };
+        Ok(stamp.map(|stamp| Edit { length, text: stamp.to_string() }))
+    }
+
+    fn renamed(&self, written: &str) -> Option<Edit> {
+        let Some(Ok(Input::Reference(from))) = reference::scan(written).next() else {
+            return None;
+        };
+        let (name, stamp) = self.renames.get(&from)?;
+        let (_, target) = service(written.strip_prefix(OPEN)?)?;
+        Some(Edit { length: target.len() - CLOSE.len(), text: format!("{name}{stamp}") })
+    }
+
+    /// `head` is the reference up to its pin.
+    fn stamp_by_name(&self, head: &str, pin: Pin) -> Option<Stamp> {
+        let (_, name) = service(head.strip_prefix(OPEN)?)?;
+        self.stamps.get(&pin)?.get(&name.parse().ok()?).copied()
+    }
+
+    /// For a pin whose name is escaped, or built by a function.
+    fn stamp_by_numbers(&self, pin: Pin) -> Result<Option<Stamp>, Error> {
+        if self.renames.keys().any(|from| from.pin() == Some(pin)) {
+            return Err(NOT_IN_FULL);
         }
-        // The name is escaped, or built by a function, so only the numbers identify the pin.
-        let mut stamps = by_name.values().copied();
+        let mut stamps = self.stamps.get(&pin).into_iter().flat_map(BTreeMap::values);
         let first = stamps.next();
         if stamps.any(|stamp| Some(stamp) != first) {
             return Err(Error::Uneditable(
                 "two parameters have the same pin, and a name is not written out in full",
             ));
         }
-        Ok(first)
-    }
-
-    fn apply<'a>(&self, text: &'a str) -> Result<Cow<'a, str>, Error> {
-        let (mut edited, mut copied) = (String::new(), 0);
-        for (place, pin) in pins(text) {
-            let Some(stamp) = self.stamp(&text[..place.start], pin)? else {
-                continue;
-            };
-            edited.push_str(&text[copied..place.start]);
-            match stamp {
-                Stamp::Nothing => {}
-                Stamp::Version(version) => edited.push_str(&format!(":{version}")),
-                Stamp::Pin(pin) => edited.push_str(&format!(":{pin}")),
-            }
-            copied = place.end;
-        }
-        Ok(match copied {
-            0 => text.into(),
-            _ => (edited + &text[copied..]).into(),
-        })
+        Ok(first.copied())
     }
 }
 
-/// Each `:VERSION:EPOCH_MS` that a `}}` follows.
-fn pins(text: &str) -> impl Iterator<Item = (Range<usize>, Pin)> {
-    let ends = text.match_indices('}').filter(|(end, _)| text[*end..].starts_with(CLOSE));
-    ends.filter_map(|(end, _)| {
-        let start = split_number(split_number(&text[..end])?)?.len();
-        Some((start..end, Pin::parse(&text[start + 1..end])?))
-    })
+/// The whole `{{resolve:...}}` that `text` ends with, if it is written out in full.
+fn reference_ending(text: &str) -> Option<&str> {
+    let inside = text.strip_suffix(CLOSE)?;
+    let before = inside.trim_end_matches(|c| Name::allows(c) || c == ':').strip_suffix("{{")?;
+    let written = &text[before.len()..];
+    written.starts_with(OPEN).then_some(written)
+}
+
+/// The `:VERSION:EPOCH_MS` that `text` ends with, and its length.
+fn pin_ending(text: &str) -> Option<(usize, Pin)> {
+    let stamp = &text[split_number(split_number(text)?)?.len()..];
+    Some((stamp.len(), Pin::parse(&stamp[1..])?))
 }
 
 impl Template {
-    /// The size of what [`Self::splice`] would give, without the cost of checking it.
+    /// The size of what [`Self::splice`] would give, without the cost of checking moved pins.
     pub fn spliced_size(&self, moves: &Moves) -> Result<usize, Error> {
-        Ok(moves.apply(&self.text)?.len())
+        if moves.renames.is_empty() {
+            return Ok(moves.apply(&self.text)?.len());
+        }
+        // Only the tree shows whether the text has every place to rename.
+        Ok(self.splice(moves)?.text.len())
     }
 
     pub fn splice(&self, moves: &Moves) -> Result<Self, Error> {
-        let spliced = Self::parse(&moves.apply(&self.text)?)?;
+        if !moves.renames.is_empty() {
+            let written = self.references()?;
+            if !moves.renames.keys().all(|from| written.contains(from)) {
+                return Err(NOT_IN_FULL);
+            }
+        }
+        let spliced = self.with_text(moves.apply(&self.text)?.into_owned())?;
         let agree = |old: &str, new: &str| moves.apply(old).is_ok_and(|expected| expected == new);
         if same_but(&self.tree, &spliced.tree, &agree) {
             Ok(spliced)
         } else {
-            Err(Error::Uneditable("a pin is written with escapes or across lines"))
+            Err(Error::Uneditable("a reference is written with escapes or across lines"))
         }
     }
 }

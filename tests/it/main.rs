@@ -10,3 +10,5 @@ mod function;
 mod cli;
 
 mod proof;
+
+mod template;

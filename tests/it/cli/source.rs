@@ -74,7 +74,8 @@ async fn every_way_of_saving_the_source_gives_one_result() {
 
         rig.write("source", yaml);
         let expected = rig.run("template app --source source").await.exits(0);
-        assert!(expected.stdout.contains(TEXT));
+        let tree = aws_sim::read_template(&expected.stdout).unwrap();
+        assert_eq!(tree["Resources"]["Greeter"]["Properties"]["Description"], TEXT);
         for (saving, bytes) in savings(yaml) {
             rig.write("source", bytes);
             let done = rig.run("template app --source source").await;
