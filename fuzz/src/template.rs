@@ -9,16 +9,21 @@ use libfuzzer_sys::fuzz_target;
 use ssm_pin_fuzz::model::{
     Pin, Reference, Revision, Secret, Stack, StackId, StackParameter, Status,
 };
-use ssm_pin_fuzz::template::{Bindings, Deployment, Moves, Stamp, Template};
+use ssm_pin_fuzz::template::{
+    Bindings, Deployment, Doubt, Moves, Stamp, Template, has_transform, is_escaped,
+};
 
 fuzz_target!(|text: &str| {
     let Ok(template) = Template::parse(text) else {
         return;
     };
+    has_transform(text);
+    is_escaped(text);
     evaluate(&template);
     restore(&template);
     if let Ok(references) = template.references() {
         splice(&template, &references);
+        rename(&template, &references);
         mark(&template, &references);
     }
 });
@@ -49,7 +54,7 @@ fn evaluate(template: &Template) {
     let Ok(before) = Deployment::new(template, &bindings) else {
         return;
     };
-    template.doubtful_marks(&stack, &before);
+    confirm(template, &stack, &before);
     bindings.change("Source", None);
     let Ok(after) = Deployment::new(template, &bindings) else {
         return;
@@ -89,6 +94,29 @@ fn splice(template: &Template, references: &BTreeSet<Reference>) {
     }
 }
 
+fn rename(template: &Template, references: &BTreeSet<Reference>) {
+    let Some(from) = references.first() else {
+        return;
+    };
+    let to = Reference { name: "/copy".parse().unwrap(), version: None, time: None, ..*from };
+    let mut moves = Moves::default();
+    moves.rename(from, &to.name, Stamp::Nothing);
+    if let Ok(renamed) = template.splice(&moves) {
+        let expected = references.iter().skip(1).cloned().chain([to]).collect();
+        assert_eq!(renamed.references().unwrap(), expected);
+    }
+}
+
+/// Evidence that every doubtful string is as it looks leaves no doubt.
+fn confirm(template: &Template, stack: &Stack, deployment: &Deployment) {
+    let doubts = template.doubts(stack, deployment);
+    doubts.iter().for_each(|doubt| drop(doubt.context()));
+    let same = |doubt: &Doubt| Some(doubt.text.clone());
+    if let Ok(confirmed) = template.respell(same, stack, deployment) {
+        assert!(confirmed.doubts(stack, deployment).is_empty());
+    }
+}
+
 fn mark(template: &Template, references: &BTreeSet<Reference>) {
     let Ok(marked) = template.mark("Main", "r1") else {
         return;
@@ -106,6 +134,10 @@ fn restore(source: &Template) {
     if let Ok(fetched) = Template::parse(&mask(source.text()))
         && let Ok(restored) = fetched.restore(source)
     {
-        assert_eq!(mask(restored.text()), mask(fetched.text()));
+        // JSON takes the characters as escapes.
+        if !restored.text().contains("\\u") {
+            assert_eq!(mask(restored.text()), mask(fetched.text()));
+        }
+        assert_eq!(restored.references().ok(), fetched.references().ok());
     }
 }

@@ -80,7 +80,7 @@ impl Deployment {
         let mut section = |name| -> Result<_, Error> {
             let mut units = BTreeMap::new();
             for (id, node) in template.section(name) {
-                if let Some(unit) = unit(&mut evaluator, bindings, node)? {
+                if let Some(unit) = unit(&mut evaluator, node)? {
                     units.insert(id.clone(), unit);
                 }
             }
@@ -108,11 +108,7 @@ impl Deployment {
     }
 }
 
-fn unit<'a>(
-    evaluator: &mut Evaluator<'a>,
-    bindings: &Bindings,
-    node: &'a Node,
-) -> Result<Option<Unit>, Error> {
+fn unit<'a>(evaluator: &mut Evaluator<'a>, node: &'a Node) -> Result<Option<Unit>, Error> {
     evaluator.reads.clear();
     let mut body = BTreeMap::from([("Condition".to_owned(), Value::Absent)]);
     if let Some(name) = node["Condition"].as_str() {
@@ -130,11 +126,11 @@ fn unit<'a>(
     }
     let body = Value::Map(body);
     let inputs = input::find(&body, &mut evaluator.budget)?;
-    let reads = evaluator.reads.iter();
-    let reads = reads.filter(|key| bindings.ssm.contains_key(**key));
+    let reads = evaluator.reads.iter().map(|key| size_of::<String>() + key.len());
+    evaluator.budget.spend(reads.sum())?;
     Ok(Some(Unit {
         kind: node["Type"].as_str().unwrap_or_default().to_owned(),
-        reads: reads.map(|key| key.to_string()).collect(),
+        reads: evaluator.reads.iter().map(|key| key.to_string()).collect(),
         inputs,
         body,
     }))

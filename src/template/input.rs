@@ -25,6 +25,7 @@ pub enum Input {
 pub(super) fn find(body: &Value, budget: &mut Budget) -> Result<Vec<(Path, Input)>, Error> {
     let mut finder = InputFinder { path: Vec::new(), found: Vec::new(), budget };
     finder.visit(body, true)?;
+    finder.found.shrink_to_fit();
     Ok(finder.found)
 }
 
@@ -104,7 +105,7 @@ impl<'a> InputFinder<'a> {
             Step::Index(index) => index.to_string().into(),
         });
         let path = Path::of(steps);
-        self.budget.spend(path.size())?;
+        self.budget.spend(size_of::<(Path, Input)>() + path.size())?;
         self.found.push((path, input));
         Ok(())
     }

@@ -4,6 +4,7 @@
 //! error quotes the template's text.
 
 mod bindings;
+mod budget;
 mod deployment;
 mod evaluate;
 mod input;
@@ -15,6 +16,7 @@ mod producer;
 mod reference;
 mod splice;
 mod value;
+mod weight;
 mod yaml;
 
 use std::collections::BTreeSet;
@@ -22,6 +24,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value as Node};
 
 use crate::model::{Reference, Stack};
+use budget::Budget;
 
 pub use bindings::{Bindings, SsmParameter};
 pub use deployment::{Deployment, Unit};
@@ -44,7 +47,8 @@ pub enum Error {
     #[error("the template nests deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
     #[error(
-        "the template's aliases or functions expand past the limit of 16 MB plus four times its size"
+        "the template's aliases or functions expand past the limit of 16 MB plus four times its \
+         size, or copy over 16 times that"
     )]
     Expands,
     #[error("the template is not valid {0}")]
@@ -59,23 +63,6 @@ pub enum Error {
     Uneditable(&'static str),
 }
 
-/// Bounds the copying that aliases and intrinsic functions ask for, which can be exponential.
-struct Budget(usize);
-
-impl Budget {
-    /// Roughly what a node weighs, apart from its text.
-    const NODE: usize = 96;
-
-    fn new(text: &str) -> Self {
-        Self(16_000_000 + 4 * text.len())
-    }
-
-    fn spend(&mut self, bytes: usize) -> Result<(), Error> {
-        self.0 = self.0.checked_sub(bytes).ok_or(Error::Expands)?;
-        Ok(())
-    }
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Format {
     Json,
@@ -84,12 +71,13 @@ enum Format {
 
 impl Format {
     fn read(self, text: &str) -> Result<Node, Error> {
-        match self {
-            Self::Json => {
-                serde_json::from_str(text).map_err(|error| Error::Syntax(format!("JSON: {error}")))
-            }
-            Self::Yaml => yaml::read(text),
-        }
+        let not_json = |error| Error::Syntax(format!("JSON: {error}"));
+        let mut tree = match self {
+            Self::Json => serde_json::from_str(text).map_err(not_json)?,
+            Self::Yaml => yaml::read(text)?,
+        };
+        weight::shrink(&mut tree);
+        Ok(tree)
     }
 }
 

@@ -6,7 +6,7 @@ use super::Budget;
 use crate::model::Reference;
 
 /// It has no `Debug`, because parameters' values flow into it.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Value {
     /// `AWS::NoValue`, or null.
     Absent,
@@ -28,7 +28,8 @@ pub enum Value {
     Concat(Vec<Value>),
     /// An `Fn::If` that cannot be decided: the condition, then the two branches.
     Either(Box<[Value; 3]>),
-    /// Any other function that cannot be worked out, and all that its result depends on.
+    /// Any other function that cannot be worked out, and all that its result depends on. For a
+    /// condition or `Fn::Select`, a hash stands for the parts that read nothing.
     Call(String, Vec<Value>),
 }
 
@@ -115,10 +116,12 @@ impl Joiner {
     }
 
     pub fn finish(mut self) -> Value {
+        self.text.shrink_to_fit();
         if self.parts.is_empty() {
             return Value::Text(self.text);
         }
         self.parts.push(Value::Text(self.text));
+        self.parts.shrink_to_fit();
         Value::Concat(self.parts)
     }
 }

@@ -81,7 +81,7 @@ async fn a_hostile_template_is_a_clear_error_for_that_stack_alone() {
         format!("!Sub ['${{a}}${{a}}${{a}}${{a}}', {{a: {inner}}}]")
     });
     let variable = |value: &str| format!("          MORE: {value}\n");
-    let chain = (0..5000).map(|n| format!("  C{n}: !Not [!Condition C{}]\n", n + 1));
+    let ring = (0..5000).map(|n| format!("  C{n}: !Not [!Condition C{}]\n", (n + 1) % 5000));
     let conditional = "  T: {Type: 'AWS::SNS::Topic', Condition: C0}\nConditions:\n";
     let rows = [
         ("limit", variable(&nest("[", "]"))),
@@ -90,7 +90,7 @@ async fn a_hostile_template_is_a_clear_error_for_that_stack_alone() {
         ("limit", format!("Metadata:\n{}x\n", "- ".repeat(5000))),
         ("limit", format!("Metadata:\n  a0: &a0 [x]\n{aliases}")),
         ("limit", variable(&subs)),
-        ("limit", format!("{conditional}{}", chain.collect::<String>())),
+        ("cycle", format!("{conditional}{}", ring.collect::<String>())),
         ("cycle", format!("{conditional}  C0: !Not [!Condition C0]\n")),
         (
             "cycle",

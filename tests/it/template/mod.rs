@@ -1,5 +1,6 @@
 //! The template module by itself, with no account behind it.
 
+mod limits;
 mod lost;
 mod producer;
 mod renaming;

@@ -110,12 +110,8 @@ fn is_true(hold: &Hold, sim: &Sim, design: &Design, truth: &Truth, worst: &Previ
         Code::Permissions => {
             !design.has_role && (may_switch || change.is_some_and(|c| c.resource_type != FUNCTION))
         }
-        Code::Replacement => {
-            may_switch || grave == Some(true)
-        }
-        Code::ChangedValue => {
-            may_switch || grave == Some(false)
-        }
+        Code::Replacement => may_switch || grave == Some(true),
+        Code::ChangedValue => may_switch || grave == Some(false),
         Code::Stateful => change.and(input).is_some_and(|i| i.part.is_stateful()),
         Code::SideEffect => input.is_some_and(|input| {
             let is_repinned = |o: &Input| o.name == input.name && o.is_gone && o.target.is_some();

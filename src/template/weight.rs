@@ -1,0 +1,118 @@
+//! How much memory a template and its deployment hold, estimated on the high side.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Map, Value as Node};
+
+use super::{Deployment, Input, Template, Unit, Value};
+
+/// What the allocator may add to a block: a header, and rounding up.
+const BLOCK_OVERHEAD: usize = 32;
+
+impl Template {
+    /// Its bytes in memory. An edit, or a search for doubts, briefly takes up to three times that.
+    pub fn weight(&self) -> usize {
+        string(&self.text) + node(&self.tree) + b_tree::<usize, ()>(self.real_marks.len())
+    }
+}
+
+impl Deployment {
+    /// Its bytes in memory.
+    pub fn weight(&self) -> usize {
+        let marked = self.marked.iter().map(string).sum::<usize>();
+        map(&self.resources, unit)
+            + map(&self.outputs, unit)
+            + marked
+            + b_tree::<String, ()>(self.marked.len())
+    }
+}
+
+/// Frees the room that a parser left for growth, which is over half of a dense tree.
+pub(super) fn shrink(node: &mut Node) {
+    match node {
+        Node::String(text) => text.shrink_to_fit(),
+        Node::Array(items) => {
+            items.shrink_to_fit();
+            items.iter_mut().for_each(shrink);
+        }
+        Node::Object(entries) => {
+            let grown = std::mem::replace(entries, Map::with_capacity(entries.len()));
+            for (key, mut item) in grown {
+                shrink(&mut item);
+                entries.insert(key, item);
+            }
+        }
+        _ => {}
+    }
+}
+
+fn node(tree: &Node) -> usize {
+    match tree {
+        Node::String(text) => string(text),
+        Node::Array(items) => list(items, node),
+        Node::Object(entries) => {
+            // A list of entries with their hashes, and an index that may be under half full.
+            let slots = block(entries.len() * size_of::<(usize, String, Node)>());
+            let index = block(32 + 3 * entries.len() * size_of::<usize>());
+            let contents = entries.iter().map(|(key, item)| string(key) + node(item));
+            slots + index + contents.sum::<usize>()
+        }
+        _ => 0,
+    }
+}
+
+fn unit(unit: &Unit) -> usize {
+    let inputs = list(&unit.inputs, |(path, read)| list(&path.0, string) + input(read));
+    let reads = unit.reads.iter().map(string).sum::<usize>();
+    string(&unit.kind) + value(&unit.body) + inputs + reads + b_tree::<String, ()>(unit.reads.len())
+}
+
+fn input(input: &Input) -> usize {
+    match input {
+        Input::Reference(reference) => block(reference.name.as_str().len()),
+        Input::Attribute { resource, name } => string(resource) + name.as_ref().map_or(0, string),
+        Input::Unnamed | Input::Secret | Input::StackOutput => 0,
+    }
+}
+
+fn value(evaluated: &Value) -> usize {
+    match evaluated {
+        Value::Absent => 0,
+        Value::Text(text) | Value::Hidden { parameter: text, .. } => string(text),
+        Value::Attribute { resource, name } => string(resource) + name.as_ref().map_or(0, string),
+        Value::List(parts) | Value::Concat(parts) => list(parts, value),
+        Value::Call(name, parts) => string(name) + list(parts, value),
+        Value::Either(parts) => {
+            block(size_of_val(&**parts)) + parts.iter().map(value).sum::<usize>()
+        }
+        Value::Map(entries) => map(entries, value),
+    }
+}
+
+fn block(bytes: usize) -> usize {
+    if bytes == 0 { 0 } else { bytes + BLOCK_OVERHEAD }
+}
+
+fn string(text: &String) -> usize {
+    block(text.capacity())
+}
+
+fn list<T>(items: &Vec<T>, weigh: impl Fn(&T) -> usize) -> usize {
+    block(items.capacity() * size_of::<T>()) + items.iter().map(weigh).sum::<usize>()
+}
+
+fn map<T>(entries: &BTreeMap<String, T>, weigh: impl Fn(&T) -> usize) -> usize {
+    let contents = entries.iter().map(|(key, item)| string(key) + weigh(item));
+    b_tree::<String, T>(entries.len()) + contents.sum::<usize>()
+}
+
+/// The standard B-tree's nodes have room for eleven entries, and hold five or more once they split.
+fn b_tree<K, V>(entries: usize) -> usize {
+    const ROOM: usize = 11;
+    let leaf = block(16 + ROOM * size_of::<(K, V)>());
+    match entries {
+        0 => 0,
+        1..=ROOM => leaf,
+        _ => (entries / 5 + 1) * (leaf + (ROOM + 1) * size_of::<usize>()),
+    }
+}
