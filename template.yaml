@@ -6,7 +6,7 @@ Metadata:
   AWS::CloudFormation::Interface:
     ParameterGroups:
       - Label: {default: What it repairs}
-        Parameters: [Mode, Paused, Stacks, ExcludeStacks, Allow]
+        Parameters: [Mode, Paused, Stacks, ExcludeStacks, Keep, Follow, Allow]
       - Label: {default: Who hears about it}
         Parameters: [Email, TopicArn]
       - Label: {default: Permissions}
@@ -39,13 +39,29 @@ Parameters:
     AllowedPattern: "([A-Za-z0-9*?-]+(,[A-Za-z0-9*?-]+)*)?"
     ConstraintDescription: must be stack names or globs (* and ?), separated by commas with no spaces
     Description: The stacks it must never touch, as comma-separated globs.
+  Keep:
+    Type: String
+    Default: "true"
+    AllowedValues: ["true", "false"]
+    Description: >-
+      When a new value cannot go out unasked, unblocks the stack on a copy of the deployed value, under
+      /kept-by-ssm-pin/. The stack's next deploy takes the new value.
+  Follow:
+    Type: String
+    Default: ""
+    AllowedPattern: "([A-Za-z0-9_./*?-]+(,[A-Za-z0-9_./*?-]+)*)?"
+    ConstraintDescription: must be parameter names or globs (* and ?), separated by commas with no spaces
+    Description: >-
+      Parameters whose overwrites are rolled out too, as comma-separated globs, such as /app/flags/*. This can
+      restart the containers that read them.
   Allow:
     Type: String
     Default: ""
-    AllowedPattern: "((backlog|changed-value|managed|nested|pending-change-set|question-mark|replacement|side-effect)(:[A-Za-z0-9]+)?(,(?!$)|$))*"
+    AllowedPattern: "((backlog|changed-value|drifted|managed|nested|pending-change-set|placeholder|question-mark|replacement|rollback-triggers|side-effect|unproven)(:[A-Za-z0-9]+)?(,(?!$)|$))*"
     ConstraintDescription: >-
       must be CODE or CODE:LogicalId, separated by commas with no spaces, where CODE is backlog, changed-value,
-      managed, nested, pending-change-set, question-mark, replacement or side-effect
+      drifted, managed, nested, pending-change-set, placeholder, question-mark, replacement, rollback-triggers,
+      side-effect or unproven
     Description: Holds waived for every stack, comma-separated, such as backlog,pending-change-set.
   Email:
     Type: String
@@ -74,7 +90,9 @@ Parameters:
     Default: ""
     AllowedPattern: '(arn:[^,\s]+(,arn:[^,\s]+)*)?'
     ConstraintDescription: must be managed policy ARNs, separated by commas with no spaces
-    Description: Managed policies to attach to the function's role, comma-separated.
+    Description: >-
+      Managed policies to attach to the function's role, comma-separated. They serve the calls that AWS makes for
+      it, not its own.
   PermissionsBoundaryArn:
     Type: String
     Default: ""
@@ -97,7 +115,7 @@ Parameters:
     Type: Number
     Default: 90
     MinValue: 1
-    Description: How long to keep the templates saved before each repair.
+    Description: How long to keep the record of each repair, and the templates saved before it.
   LogRetentionDays:
     Type: Number
     Default: 90
@@ -156,6 +174,8 @@ Resources:
           SSM_PIN_MODE: !If [IsPaused, report, !Ref Mode]
           SSM_PIN_STACKS: !Ref Stacks
           SSM_PIN_EXCLUDE_STACKS: !Ref ExcludeStacks
+          SSM_PIN_KEEP: !Ref Keep
+          SSM_PIN_FOLLOW: !Ref Follow
           SSM_PIN_ALLOW: !Ref Allow
           SSM_PIN_RESOURCE_TYPES: !Ref ResourceTypes
           SSM_PIN_BUCKET: !Ref Bucket
@@ -237,6 +257,7 @@ Resources:
       Principal: events.amazonaws.com
       SourceArn: !GetAtt SweepRule.Arn
 
+  # Inline policies may total 10,240 characters, so each of the owner's globs appears in them only once.
   Role:
     Type: AWS::IAM::Role
     Properties:
@@ -246,7 +267,12 @@ Resources:
           - Effect: Allow
             Principal: {Service: lambda.amazonaws.com}
             Action: sts:AssumeRole
-      ManagedPolicyArns: !If [HasExtraPolicies, !Split [",", !Ref ExtraPolicyArns], !Ref AWS::NoValue]
+      # CloudFormation and Cloud Control read resources of any type with the caller's rights: for Fn::GetAtt,
+      # Fn::GetAZs, typed parameters and live reads. The policy "limits" keeps this from the function itself.
+      ManagedPolicyArns: !If
+        - HasExtraPolicies
+        - !Split [",", !Sub "arn:${AWS::Partition}:iam::aws:policy/ReadOnlyAccess,${ExtraPolicyArns}"]
+        - [!Sub "arn:${AWS::Partition}:iam::aws:policy/ReadOnlyAccess"]
       PermissionsBoundary: !If [HasBoundary, !Ref PermissionsBoundaryArn, !Ref AWS::NoValue]
       Policies:
         - PolicyName: ssm-pin
@@ -258,22 +284,26 @@ Resources:
                 Effect: Allow
                 Action: ssm:GetParameters
                 Resource: !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:*:parameter/*
-              # The aws/ssm key lets everyone in the account decrypt, so granting nothing is not enough.
-              - Sid: NeverDecryptParameters
-                Effect: Deny
-                Action: kms:Decrypt
-                Resource: "*"
+              # Copies of deployed values, and the fingerprint key. Only an update has a use for a copy.
+              - Sid: CreateOwnParameters
+                Effect: Allow
+                Action: ssm:PutParameter
+                Resource: !If
+                  - StartsUpdates
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/kept-by-ssm-pin/*
+                  - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/kept-by-ssm-pin/fingerprint-key
                 Condition:
-                  StringLike: {kms:ViaService: ssm.*}
-                  ForAllValues:StringNotEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
+                  StringNotEquals: {ssm:Overwrite: "true"}
+              # GetResource is Cloud Control's.
               - Sid: ReadAccount
                 Effect: Allow
                 Action:
                   - cloudformation:DescribeType
+                  - cloudformation:GetResource
                   - cloudformation:ListImports
                   - cloudformation:ListStacks
                 Resource: "*"
-              # Not limited to the globs: the root of a nested stack may lie outside them.
+              # Not limited to the globs: the rest of a nested stack's tree may lie outside them.
               - Sid: ReadStacks
                 Effect: Allow
                 Action:
@@ -284,76 +314,29 @@ Resources:
                   - cloudformation:ListChangeSets
                   - cloudformation:ListStackResources
                 Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
-
-              # "a,b" becomes [".../a/*", ".../b/*"]. Fn::Join takes only a literal delimiter, so the ARNs have
-              # wildcards, and a condition fixes the region. SetStackPolicy is what UpdateStack demands for a
-              # temporary policy. A processed template has no Transform, so no transform is granted.
+              # "limits" narrows this to the globs. SetStackPolicy is what UpdateStack demands for a temporary
+              # policy. A processed template has no Transform, so no transform is granted.
               - !If
                 - StartsUpdates
                 - Sid: UpdateStacks
                   Effect: Allow
                   Action: [cloudformation:SetStackPolicy, cloudformation:UpdateStack]
-                  Resource: !Split
-                    - ","
-                    - !Sub
-                      - arn:*:cloudformation:*:*:stack/${Globs}/*
-                      - Globs: !Join ["/*,arn:*:cloudformation:*:*:stack/", !Split [",", !Ref Stacks]]
-                  Condition:
-                    StringEquals: {aws:RequestedRegion: !Ref AWS::Region}
+                  Resource: !Sub arn:${AWS::Partition}:cloudformation:${AWS::Region}:${AWS::AccountId}:stack/*
                 - !Ref AWS::NoValue
-              - !If
-                - HasExcludes
-                - Sid: NeverUpdateExcludedStacks
-                  Effect: Deny
-                  Action: [cloudformation:SetStackPolicy, cloudformation:UpdateStack]
-                  Resource: !Split
-                    - ","
-                    - !Sub
-                      - arn:*:cloudformation:*:*:stack/${Globs}/*
-                      - Globs: !Join ["/*,arn:*:cloudformation:*:*:stack/", !Split [",", !Ref ExcludeStacks]]
-                - !Ref AWS::NoValue
-              - Sid: NeverUpdateOwnStack
-                Effect: Deny
-                Action: [cloudformation:SetStackPolicy, cloudformation:UpdateStack]
-                Resource: !Ref AWS::StackId
 
               # In a stack with no service role, CloudFormation updates a function, and rolls it back, with these
-              # rights. They cannot change code, tags or concurrency. They outlast a pause, so that an update under
-              # way can finish.
+              # rights. They cannot change code or concurrency. They outlast a pause, so that an update under way
+              # can finish.
               - !If
                 - Repairs
                 - Sid: HandlerConfiguresFunctions
                   Effect: Allow
-                  Action:
-                    - lambda:GetFunction
-                    - lambda:GetFunctionCodeSigningConfig
-                    - lambda:GetFunctionConfiguration
-                    - lambda:GetFunctionRecursionConfig
-                    - lambda:GetFunctionScalingConfig
-                    - lambda:GetRuntimeManagementConfig
-                    - lambda:ListTags
-                    - lambda:UpdateFunctionConfiguration
+                  Action: [lambda:TagResource, lambda:UntagResource, lambda:UpdateFunctionConfiguration]
                   Resource: !Sub arn:${AWS::Partition}:lambda:${AWS::Region}:${AWS::AccountId}:function:*
                   Condition:
                     ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
                 - !Ref AWS::NoValue
-              # Lambda checks the caller's access to the layers, network, file system and role in a configuration,
-              # changed or not.
-              - !If
-                - Repairs
-                - Sid: HandlerKeepsAttachments
-                  Effect: Allow
-                  Action:
-                    - ec2:DescribeSecurityGroups
-                    - ec2:DescribeSubnets
-                    - ec2:DescribeVpcs
-                    - ec2:GetSecurityGroupsForVpc
-                    - elasticfilesystem:DescribeMountTargets
-                    - lambda:GetLayerVersion
-                  Resource: "*"
-                  Condition:
-                    ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
-                - !Ref AWS::NoValue
+              # Lambda checks the caller's right to pass the role in a configuration, changed or not.
               - !If
                 - Repairs
                 - Sid: HandlerKeepsRole
@@ -364,92 +347,35 @@ Resources:
                     StringEquals: {iam:PassedToService: lambda.amazonaws.com}
                     ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
                 - !Ref AWS::NoValue
-              # CloudFormation resolves Fn::GetAtt by reading the resource, changed or not. These are the read
-              # handlers' rights for the types in READABLE in src/plan/resource_types.rs. None reads data.
-              - !If
-                - Repairs
-                - Sid: HandlersReadAttributes
-                  Effect: Allow
-                  Action:
-                    - cloudfront:GetDistribution*
-                    - cloudfront:ListTagsForResource
-                    - cognito-idp:DescribeUserPool
-                    - cognito-idp:GetUserPoolMfaConfig
-                    - dynamodb:Describe*
-                    - dynamodb:GetResourcePolicy
-                    - dynamodb:ListTagsOfResource
-                    - ec2:DescribeLaunchTemplates
-                    - ecs:DescribeClusters
-                    - ecs:DescribeServices
-                    - elasticloadbalancing:Describe*
-                    - events:DescribeEventBus
-                    - events:DescribeRule
-                    - events:ListTagsForResource
-                    - events:ListTargetsByRule
-                    - iam:GetRole
-                    - iam:GetRolePolicy
-                    - iam:ListAttachedRolePolicies
-                    - iam:ListRolePolicies
-                    - kinesis:DescribeStreamSummary
-                    - kinesis:ListTags*
-                    - kms:DescribeKey
-                    - kms:GetKeyPolicy
-                    - kms:GetKeyRotationStatus
-                    - kms:ListResourceTags
-                    - lambda:GetAlias
-                    - lambda:GetFunctionUrlConfig
-                    - lambda:GetProvisionedConcurrencyConfig
-                    - logs:Describe*
-                    - logs:GetDataProtectionPolicy
-                    - logs:ListTagsForResource
-                    - rds:DescribeDBClusters
-                    - rds:DescribeDBInstances
-                    - s3:Get*Configuration
-                    - s3:GetBucket*
-                    - s3:ListBucket
-                    - s3:ListTagsForResource
-                    - sns:GetDataProtectionPolicy
-                    - sns:GetTopicAttributes
-                    - sns:ListSubscriptionsByTopic
-                    - sns:ListTagsForResource
-                    - sqs:GetQueueAttributes
-                    - sqs:ListQueueTags
-                    - ssm:ListTagsForResource
-                    - states:DescribeStateMachine
-                    - states:ListTagsForResource
-                  Resource: "*"
-                  Condition:
-                    ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
-                - !Ref AWS::NoValue
-              - !If
-                - Repairs
-                - Sid: HandlersReadApis
-                  Effect: Allow
-                  Action: apigateway:GET
-                  Resource:
-                    - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}::/apis/*
-                    - !Sub arn:${AWS::Partition}:apigateway:${AWS::Region}::/restapis/*
-                  Condition:
-                    ForAnyValue:StringEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
-                - !Ref AWS::NoValue
 
-              - Sid: ListBucket
+              # The CDK names each template by its hash, which shows whether GetTemplate lost any characters.
+              - Sid: ListBuckets
                 Effect: Allow
                 Action: s3:ListBucket
-                Resource: !GetAtt Bucket.Arn
-              - Sid: KeepCatalog
+                Resource:
+                  - !GetAtt Bucket.Arn
+                  - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}
+              # CloudFormation reads staged/ with this role when a template goes by URL.
+              - Sid: ReadObjects
                 Effect: Allow
-                Action: [s3:DeleteObject, s3:GetObject, s3:PutObject]
-                Resource: !Sub ${Bucket.Arn}/v1/*
-              # CloudFormation reads staged/ with this role when a template goes by URL. The bucket expires it.
-              - Sid: StageTemplates
-                Effect: Allow
-                Action: [s3:GetObject, s3:PutObject]
-                Resource: !Sub ${Bucket.Arn}/staged/*
-              - Sid: WriteBackups
+                Action: s3:GetObject
+                Resource:
+                  - !Sub ${Bucket.Arn}/backups/*/entry.json
+                  - !Sub ${Bucket.Arn}/staged/*
+                  - !Sub ${Bucket.Arn}/v1/*
+              - Sid: WriteObjects
                 Effect: Allow
                 Action: s3:PutObject
-                Resource: !Sub ${Bucket.Arn}/backups/*
+                Resource:
+                  - !Sub ${Bucket.Arn}/backups/*
+                  - !Sub ${Bucket.Arn}/staged/*
+                  - !Sub ${Bucket.Arn}/v1/*
+              - Sid: DeleteObjects
+                Effect: Allow
+                Action: s3:DeleteObject
+                Resource:
+                  - !Sub ${Bucket.Arn}/staged/urgent/*
+                  - !Sub ${Bucket.Arn}/v1/*
               # Lambda polls the queue with this role; the function itself only sends.
               - Sid: UseQueue
                 Effect: Allow
@@ -467,6 +393,147 @@ Resources:
                 Effect: Allow
                 Action: [logs:CreateLogStream, logs:PutLogEvents]
                 Resource: !GetAtt LogGroup.Arn
+
+        # Whatever ReadOnlyAccess and ExtraPolicyArns grant, the function's own calls stay within the policy above.
+        # Lambda's logging, polling and failure destination count as its own: they assume the role, and so do not
+        # set aws:ViaAWSService.
+        - PolicyName: limits
+          PolicyDocument:
+            Version: "2012-10-17"
+            Statement:
+              # kms:Decrypt is not granted, but Lambda cannot start a function whose role is denied it.
+              - Sid: OnlyOwnActions
+                Effect: Deny
+                NotAction:
+                  - cloudformation:DescribeStackEvents
+                  - cloudformation:DescribeStacks
+                  - cloudformation:DescribeType
+                  - cloudformation:GetResource
+                  - cloudformation:GetStackPolicy
+                  - cloudformation:GetTemplate
+                  - cloudformation:ListChangeSets
+                  - cloudformation:ListImports
+                  - cloudformation:ListStackResources
+                  - cloudformation:ListStacks
+                  - !If [StartsUpdates, cloudformation:SetStackPolicy, !Ref AWS::NoValue]
+                  - !If [StartsUpdates, cloudformation:UpdateStack, !Ref AWS::NoValue]
+                  - kms:Decrypt
+                  - logs:CreateLogStream
+                  - logs:PutLogEvents
+                  - s3:DeleteObject
+                  - s3:GetObject
+                  - s3:ListBucket
+                  - s3:PutObject
+                  - sns:Publish
+                  - sqs:DeleteMessage
+                  - sqs:GetQueueAttributes
+                  - sqs:ReceiveMessage
+                  - sqs:SendMessage
+                  - ssm:GetParameters
+                  - ssm:PutParameter
+                Resource: "*"
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+              - Sid: OnlyOwnReads
+                Effect: Deny
+                Action: [s3:GetObject, sqs:GetQueueAttributes, sqs:ReceiveMessage]
+                NotResource:
+                  - !Sub ${Bucket.Arn}/backups/*/entry.json
+                  - !Sub ${Bucket.Arn}/staged/*
+                  - !Sub ${Bucket.Arn}/v1/*
+                  - !GetAtt Queue.Arn
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+              # Apart from the reads, because the * in a bucket's name would match objects' keys too.
+              - Sid: OnlyOwnListings
+                Effect: Deny
+                Action: s3:ListBucket
+                NotResource:
+                  - !GetAtt Bucket.Arn
+                  - !Sub arn:${AWS::Partition}:s3:::cdk-*-assets-${AWS::AccountId}-${AWS::Region}
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+              - Sid: OnlyOwnWrites
+                Effect: Deny
+                Action: [logs:*, s3:PutObject, sns:Publish, sqs:SendMessage, ssm:PutParameter]
+                NotResource:
+                  - !GetAtt LogGroup.Arn
+                  - !Sub ${Bucket.Arn}/backups/*
+                  - !Sub ${Bucket.Arn}/staged/*
+                  - !Sub ${Bucket.Arn}/v1/*
+                  - !If [HasTopicArn, !Ref TopicArn, !Ref Topic]
+                  - !GetAtt Queue.Arn
+                  - !GetAtt FailedEvents.Arn
+                  - !If
+                    - StartsUpdates
+                    - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/kept-by-ssm-pin/*
+                    - !Sub arn:${AWS::Partition}:ssm:${AWS::Region}:${AWS::AccountId}:parameter/kept-by-ssm-pin/fingerprint-key
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+              - Sid: OnlyOwnDeletes
+                Effect: Deny
+                Action: [s3:DeleteObject, sqs:DeleteMessage]
+                NotResource:
+                  - !Sub ${Bucket.Arn}/staged/urgent/*
+                  - !Sub ${Bucket.Arn}/v1/*
+                  - !GetAtt Queue.Arn
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+              - Sid: OnlyThisRegion
+                Effect: Deny
+                Action: [cloudformation:*, ssm:*]
+                Resource: "*"
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+                  StringNotEquals: {aws:RequestedRegion: !Ref AWS::Region}
+              # Anyone can give a bucket the name that the CDK would have used.
+              - Sid: OnlyThisAccountsBuckets
+                Effect: Deny
+                Action: s3:*
+                Resource: "*"
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+                  StringNotEquals: {s3:ResourceAccount: !Ref AWS::AccountId}
+              - Sid: NeverOverwriteParameters
+                Effect: Deny
+                Action: ssm:PutParameter
+                Resource: "*"
+                Condition:
+                  BoolIfExists: {aws:ViaAWSService: "false"}
+                  StringEquals: {ssm:Overwrite: "true"}
+              # The aws/ssm key lets everyone in the account decrypt, so granting nothing is not enough.
+              - Sid: NeverDecryptParameters
+                Effect: Deny
+                Action: kms:Decrypt
+                Resource: "*"
+                Condition:
+                  StringLike: {kms:ViaService: ssm.*}
+                  ForAllValues:StringNotEquals: {aws:CalledVia: [cloudformation.amazonaws.com]}
+
+              # "a,b" becomes [".../a/*", ".../b/*"]. Fn::Join takes only a literal delimiter, hence the wildcards.
+              - Sid: OnlyUpdateChosenStacks
+                Effect: Deny
+                Action: [cloudformation:SetStackPolicy, cloudformation:UpdateStack]
+                NotResource: !Split
+                  - ","
+                  - !Sub
+                    - arn:*:cloudformation:*:*:stack/${Globs}/*
+                    - Globs: !Join ["/*,arn:*:cloudformation:*:*:stack/", !Split [",", !Ref Stacks]]
+              - !If
+                - HasExcludes
+                - Sid: NeverUpdateExcludedStacks
+                  Effect: Deny
+                  Action: [cloudformation:SetStackPolicy, cloudformation:UpdateStack]
+                  Resource: !Split
+                    - ","
+                    - !Sub
+                      - arn:*:cloudformation:*:*:stack/${Globs}/*
+                      - Globs: !Join ["/*,arn:*:cloudformation:*:*:stack/", !Split [",", !Ref ExcludeStacks]]
+                - !Ref AWS::NoValue
+              - Sid: NeverUpdateOwnStack
+                Effect: Deny
+                Action: [cloudformation:SetStackPolicy, cloudformation:UpdateStack]
+                Resource: !Ref AWS::StackId
 
   LogGroup:
     Type: AWS::Logs::LogGroup
@@ -491,18 +558,27 @@ Resources:
         BlockPublicPolicy: true
         IgnorePublicAcls: true
         RestrictPublicBuckets: true
-      # Nothing under v1/ may expire: a fingerprint is needed for as long as its pin lives.
+      # The rest of v1/ must never expire: a fingerprint is needed for as long as its pin lives.
       LifecycleConfiguration:
         Rules:
           - Id: backups
             Status: Enabled
             Prefix: backups/
             ExpirationInDays: !Ref BackupRetentionDays
+          - Id: repairs
+            Status: Enabled
+            Prefix: v1/repairs/
+            ExpirationInDays: !Ref BackupRetentionDays
+          - Id: uploads
+            Status: Enabled
+            Prefix: uploads/
+            ExpirationInDays: 1
           - Id: staged
             Status: Enabled
             Prefix: staged/
             ExpirationInDays: 1
 
+  # Not retained, so that the bucket can be emptied once this stack is gone.
   BucketPolicy:
     Type: AWS::S3::BucketPolicy
     Properties:
@@ -519,6 +595,16 @@ Resources:
               - !Sub ${Bucket.Arn}/*
             Condition:
               Bool: {aws:SecureTransport: "false"}
+          # Whoever writes here decides what the function deploys.
+          - Sid: OnlyTheFunctionWrites
+            Effect: Deny
+            Principal: "*"
+            Action: [s3:DeleteObject*, s3:PutObject*, s3:Replicate*]
+            Resource:
+              - !Sub ${Bucket.Arn}/staged/*
+              - !Sub ${Bucket.Arn}/v1/*
+            Condition:
+              ArnNotEquals: {aws:PrincipalArn: !GetAtt Role.Arn}
 
   # A failed batch blocks the only message group until it is visible again. So the visibility timeout is just above
   # the function's, and a batch gets one retry: the next sweep finds whatever it was about.
@@ -648,9 +734,13 @@ Resources:
     Properties:
       ServiceToken: !GetAtt Function.Arn
       ServiceTimeout: 120
-      Revision: !Sub ${Mode} ${Paused} ${Stacks} ${ExcludeStacks} ${Allow} ${ResourceTypes} ${QuietSeconds} ${ApiShare} ${Architecture}
+      # A change of any setting invokes it, which is also how the function learns when following began.
+      Revision: !Sub ${Mode} ${Paused} ${Stacks} ${ExcludeStacks} ${Keep} ${Follow} ${Allow} ${ResourceTypes} ${QuietSeconds} ${ApiShare} ${Architecture}
 
 Outputs:
+  Version:
+    Description: The version of ssm-pin that is installed
+    Value: 0.2.0
   ServiceToken:
     Description: The ServiceToken of a Custom::SsmPin resource
     Value: !GetAtt Function.Arn

@@ -20,6 +20,7 @@ pub const KEY: &str = "/key";
 /// Every value starts with `secret-`, so that a leak can be found.
 pub const OLD: &str = "secret-old";
 pub const NEW: &str = "secret-new";
+const FUNCTION_ROLE: &str = "arn:aws:iam::111122223333:role/ssm-pin";
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
 
@@ -65,6 +66,22 @@ pub fn file(path: &str) -> String {
     std::fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
+/// Stands in for one of AWS's policies. Like the real one, this `ReadOnlyAccess` reads every
+/// service's data, but no secret.
+fn managed_policy(arn: &str) -> Value {
+    let reads = ["*:BatchGet*", "*:Describe*", "*:Get*", "*:List*", "*:Receive*", "*:Scan"];
+    match arn.split_once(":iam::aws:policy/") {
+        Some((_, "AdministratorAccess")) => {
+            json!({"Statement": [{"Effect": "Allow", "Action": "*", "Resource": "*"}]})
+        }
+        Some((_, "ReadOnlyAccess")) => json!({"Statement": [
+            {"Effect": "Allow", "Action": reads, "Resource": "*"},
+            {"Effect": "Deny", "Action": "secretsmanager:GetSecretValue", "Resource": "*"},
+        ]}),
+        _ => panic!("there is no stand-in for {arn}"),
+    }
+}
+
 pub struct Account {
     world: World,
     /// What `template.yaml` is evaluated with.
@@ -91,6 +108,7 @@ impl Account {
         let resources = [
             ("AWS::StackName", "ssm-pin"),
             ("Bucket", BUCKET),
+            ("Role.Arn", FUNCTION_ROLE),
             ("Queue", &url),
             ("Queue.Arn", &arn),
             ("Topic", "ssm-pin"),
@@ -98,8 +116,7 @@ impl Account {
         let given = parameters.iter().chain(&resources);
         account.given = given.map(|(k, v)| (k.to_string(), v.to_string())).collect();
 
-        let policy = account.policy().to_string();
-        account.sim.enforce(FUNCTION_KEY, &policy);
+        account.enforce_in(&account.sim);
         let function = account.declared("Function");
         for (name, value) in function["Environment"]["Variables"].as_object().unwrap() {
             let text = value.as_str().map_or(value.to_string(), String::from);
@@ -143,8 +160,25 @@ impl Account {
         properties.unwrap()
     }
 
+    /// The role's inline policies, as one.
     pub fn policy(&self) -> Value {
-        self.declared("Role")["Policies"][0]["PolicyDocument"].take()
+        let role = self.declared("Role");
+        let mut statements = Vec::new();
+        for policy in role["Policies"].as_array().unwrap() {
+            statements.extend(policy["PolicyDocument"]["Statement"].as_array().unwrap());
+        }
+        json!({"Statement": statements})
+    }
+
+    /// Gives the function this installation's role, and the bucket its policy.
+    pub fn enforce_in(&self, sim: &Sim) {
+        sim.enforce(FUNCTION_KEY, &self.policy().to_string());
+        let managed = self.declared("Role")["ManagedPolicyArns"].take();
+        for arn in managed.as_array().unwrap() {
+            sim.attach(FUNCTION_KEY, &managed_policy(arn.as_str().unwrap()).to_string());
+        }
+        sim.set_principal(FUNCTION_KEY, FUNCTION_ROLE);
+        sim.set_bucket_policy(BUCKET, &self.declared("BucketPolicy")["PolicyDocument"].to_string());
     }
 
     pub fn queue(&self) -> Queue {
