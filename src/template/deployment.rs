@@ -110,21 +110,22 @@ impl Deployment {
 
 fn unit<'a>(evaluator: &mut Evaluator<'a>, node: &'a Node) -> Result<Option<Unit>, Error> {
     evaluator.reads.clear();
-    let mut body = BTreeMap::from([("Condition".to_owned(), Value::Absent)]);
+    let mut undecided = Value::Absent;
     if let Some(name) = node["Condition"].as_str() {
         let condition = evaluator.condition(name)?;
         match condition.as_truth() {
             Some(false) => return Ok(None),
             Some(true) => {}
-            None => drop(body.insert("Condition".into(), condition)),
+            None => undecided = condition,
         }
     }
+    let mut body = vec![("Condition".to_owned(), undecided)];
     for (key, item) in node.as_object().into_iter().flatten() {
         if !["Type", "Condition", "DependsOn"].contains(&key.as_str()) {
-            body.insert(key.clone(), evaluator.value(item)?);
+            body.push((key.clone(), evaluator.value(item)?));
         }
     }
-    let body = Value::Map(body);
+    let body = Value::Map(body.into());
     let inputs = input::find(&body, &mut evaluator.budget)?;
     let reads = evaluator.reads.iter().map(|key| size_of::<String>() + key.len());
     evaluator.budget.spend(reads.sum())?;

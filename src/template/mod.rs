@@ -6,6 +6,7 @@
 mod bindings;
 mod budget;
 mod deployment;
+mod entries;
 mod evaluate;
 mod input;
 mod lost;
@@ -28,6 +29,7 @@ use budget::Budget;
 
 pub use bindings::{Bindings, SsmParameter};
 pub use deployment::{Deployment, Unit};
+pub use entries::Entries;
 pub use input::Input;
 pub use lost::{Doubt, mask};
 pub use path::Path;

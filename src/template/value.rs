@@ -1,8 +1,6 @@
 //! What is left of an expression once everything that can be known has been worked out.
 
-use std::collections::BTreeMap;
-
-use super::Budget;
+use super::{Budget, Entries};
 use crate::model::Reference;
 
 /// It has no `Debug`, because parameters' values flow into it.
@@ -13,7 +11,7 @@ pub enum Value {
     /// Any scalar. Dynamic references stay in it as text: CloudFormation resolves them last.
     Text(String),
     List(Vec<Value>),
-    Map(BTreeMap<String, Value>),
+    Map(Entries),
     /// A resource's attribute, or with no name its `Ref`.
     Attribute {
         resource: String,

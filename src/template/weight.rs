@@ -10,7 +10,7 @@ use super::{Deployment, Input, Template, Unit, Value};
 const BLOCK_OVERHEAD: usize = 32;
 
 impl Template {
-    /// Its bytes in memory. An edit, or a search for doubts, briefly takes up to three times that.
+    /// Its bytes in memory. An edit, or a search for doubts, briefly holds another tree or two.
     pub fn weight(&self) -> usize {
         string(&self.text) + node(&self.tree) + b_tree::<usize, ()>(self.real_marks.len())
     }
@@ -20,8 +20,8 @@ impl Deployment {
     /// Its bytes in memory.
     pub fn weight(&self) -> usize {
         let marked = self.marked.iter().map(string).sum::<usize>();
-        map(&self.resources, unit)
-            + map(&self.outputs, unit)
+        units(&self.resources)
+            + units(&self.outputs)
             + marked
             + b_tree::<String, ()>(self.marked.len())
     }
@@ -85,7 +85,10 @@ fn value(evaluated: &Value) -> usize {
         Value::Either(parts) => {
             block(size_of_val(&**parts)) + parts.iter().map(value).sum::<usize>()
         }
-        Value::Map(entries) => map(entries, value),
+        Value::Map(entries) => {
+            let slots = block(entries.iter().len() * size_of::<(String, Value)>());
+            slots + entries.iter().map(|(key, item)| string(key) + value(item)).sum::<usize>()
+        }
     }
 }
 
@@ -101,9 +104,9 @@ fn list<T>(items: &Vec<T>, weigh: impl Fn(&T) -> usize) -> usize {
     block(items.capacity() * size_of::<T>()) + items.iter().map(weigh).sum::<usize>()
 }
 
-fn map<T>(entries: &BTreeMap<String, T>, weigh: impl Fn(&T) -> usize) -> usize {
-    let contents = entries.iter().map(|(key, item)| string(key) + weigh(item));
-    b_tree::<String, T>(entries.len()) + contents.sum::<usize>()
+fn units(entries: &BTreeMap<String, Unit>) -> usize {
+    let contents = entries.iter().map(|(key, item)| string(key) + unit(item));
+    b_tree::<String, Unit>(entries.len()) + contents.sum::<usize>()
 }
 
 /// The standard B-tree's nodes have room for eleven entries, and hold five or more once they split.

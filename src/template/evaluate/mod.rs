@@ -69,11 +69,11 @@ impl<'a> Evaluator<'a> {
                     this.paying_for_the_result(|this| this.call(name, argument))
                 }
                 _ => {
-                    let mut map = BTreeMap::new();
+                    let mut map = Vec::with_capacity(entries.len());
                     for (key, item) in entries {
-                        map.insert(this.used(key).to_owned(), this.value(item)?);
+                        map.push((this.used(key).to_owned(), this.value(item)?));
                     }
-                    Ok(Value::Map(map))
+                    Ok(Value::Map(map.into()))
                 }
             },
         })

@@ -5,6 +5,9 @@ use serde_json::Value as Node;
 use crate::template::Path;
 use crate::template::marks::Marked;
 
+/// Far beyond the keys on any real path. Stopping here keeps the work for each string small.
+const MAX_KEY_BYTES: usize = 2048;
+
 #[derive(Clone, Copy)]
 pub(super) enum Step<'a> {
     Key(&'a str),
@@ -68,7 +71,7 @@ fn descend<'a>(node: &'a Node, place: &mut Place<'a>, visit: &mut impl FnMut(&Pl
         }
         Node::Object(entries) => {
             for (key, item) in entries {
-                place.steps.push(Step::Key(key));
+                place.steps.push(Step::Key(&key[..key.floor_char_boundary(MAX_KEY_BYTES)]));
                 place.is_key = true;
                 visit(place, key);
                 place.is_key = false;
@@ -82,9 +85,13 @@ fn descend<'a>(node: &'a Node, place: &mut Place<'a>, visit: &mut impl FnMut(&Pl
 
 /// What `steps` lead to in another tree. In a list of another length, the items may have shifted.
 pub(super) fn follow<'a>(mut node: &'a Node, steps: &[Step]) -> Option<&'a Node> {
+    let mut bytes_left = MAX_KEY_BYTES;
     for step in steps {
         node = match (*step, node) {
-            (Step::Key(key), _) => node.get(key)?,
+            (Step::Key(key), _) => {
+                bytes_left = bytes_left.checked_sub(key.len())?;
+                node.get(key)?
+            }
             (Step::Item { index, of }, Node::Array(items)) if items.len() == of => &items[index],
             _ => return None,
         };
