@@ -2,164 +2,62 @@
 
 use std::collections::BTreeSet;
 
-use aws_sim::{Config, CustomRequest, Deploy, read_template};
+use aws_sim::{Config, CustomRequest, read_template};
 use regex_lite::Regex;
 use serde_json::{Value, json};
 use ssm_pin::model::{Code, Waiver};
 use strum::IntoEnumIterator;
 
-use super::account::{APP, Account, KEY, NEW, app, each, file, table};
+use super::account::{Account, KEY, NEW, app, each, file};
 use super::cases::waivable_codes;
-use crate::support::templates::{self, ROLE};
-use crate::support::{FUNCTION_KEY, QUIET, TIMEOUT, connect};
+use crate::support::{QUIET, TIMEOUT, templates};
 
-/// Lambda polls the queue and writes the log with the function's role.
-const FOR_LAMBDA: [&str; 5] = [
-    "logs:CreateLogStream",
-    "logs:PutLogEvents",
-    "sqs:DeleteMessage",
-    "sqs:GetQueueAttributes",
-    "sqs:ReceiveMessage",
-];
-
-/// What CloudFormation's handler for a function needs beyond what the simulator asks of it.
-const FOR_THE_UPDATE_HANDLER: [&str; 12] = [
-    // It reads every part of the function back, and polls until the update has taken effect.
-    "lambda:GetFunctionCodeSigningConfig",
-    "lambda:GetFunctionConfiguration",
-    "lambda:GetFunctionRecursionConfig",
-    "lambda:GetFunctionScalingConfig",
-    "lambda:GetRuntimeManagementConfig",
-    "lambda:ListTags",
-    // It sends the whole configuration, and Lambda checks the caller's access to what that names.
-    "ec2:DescribeSecurityGroups",
-    "ec2:DescribeSubnets",
-    "ec2:DescribeVpcs",
-    "ec2:GetSecurityGroupsForVpc",
-    "elasticfilesystem:DescribeMountTargets",
-    "lambda:GetLayerVersion",
-];
-
-/// The actions that the role is allowed, in the statements that `wanted` picks.
-fn grants(account: &Account, wanted: impl Fn(&Value) -> bool) -> BTreeSet<String> {
-    let policy = account.policy();
-    let statements = policy["Statement"].as_array().unwrap().iter();
-    let allowed = statements.filter(|s| s["Effect"] == "Allow" && wanted(s));
-    let actions = allowed.flat_map(|statement| match &statement["Action"] {
-        Value::Array(actions) => actions.clone(),
-        action => vec![action.clone()],
-    });
-    actions.map(|a| a.as_str().unwrap().to_owned()).collect()
-}
-
-fn is_for_cloudformation(statement: &Value) -> bool {
-    statement["Condition"]["ForAnyValue:StringEquals"]["aws:CalledVia"]
-        == json!(["cloudformation.amazonaws.com"])
+#[test]
+fn the_template_states_the_version_of_the_code() {
+    let template = read_template(&file("template.yaml")).unwrap();
+    assert_eq!(template["Outputs"]["Version"]["Value"], env!("CARGO_PKG_VERSION"));
 }
 
 #[tokio::test(start_paused = true)]
-async fn every_grant_is_needed() {
-    let more = "  Own: {Type: 'AWS::SSM::Parameter', Properties: {Type: String, Value: x}}
-Outputs:
-  Key: {Value: '{{resolve:ssm:/key}}', Export: {Name: key}}
-";
-    let stack = Deploy::new("app", format!("{APP}{more}"));
-    let mut account = Account::new().serving([stack, table("db")]).await;
-    account.recreate(NEW).await;
-    account.assert_repaired("app");
-
-    let used = account.sim.actions_used();
-    let unused = &grants(&account, |_| true) - &used;
-    let explained = FOR_LAMBDA.into_iter().chain(FOR_THE_UPDATE_HANDLER);
-    let explained: BTreeSet<_> = explained.map(String::from).collect();
-    let for_attributes = grants(&account, reads_attributes);
-    assert_eq!(&unused - &for_attributes, &explained - &for_attributes);
-}
-
-/// The simulator resolves `Fn::GetAtt` without asking for rights.
-fn reads_attributes(statement: &Value) -> bool {
-    statement["Sid"].as_str().unwrap().starts_with("HandlersRead")
-}
-
-#[tokio::test(start_paused = true)]
-async fn the_rights_for_attributes_only_describe_and_only_for_cloudformation() {
-    let account = Account::new();
-    let actions = grants(&account, reads_attributes);
-    assert!(actions.contains("iam:GetRole"));
-    assert_eq!(actions, grants(&account, |s| reads_attributes(s) && is_for_cloudformation(s)));
-    for action in &actions {
-        let verb = action.split_once(':').unwrap().1;
-        assert!(
-            ["Describe", "Get", "GET", "List"].iter().any(|read| verb.starts_with(read)),
-            "{action}"
-        );
-        for data in ["s3:GetObject", "dynamodb:GetItem", "kinesis:GetRecords", "logs:GetLogEvents"]
-        {
-            assert!(!wildmatch::WildMatch::new(action).matches(data), "{action}");
+async fn a_change_of_what_it_keeps_or_follows_reaches_the_function_and_invokes_it() {
+    let rows =
+        [("Keep", "SSM_PIN_KEEP", "true", "false"), ("Follow", "SSM_PIN_FOLLOW", "", "/a/*")];
+    each(rows, async |(parameter, variable, default, value)| {
+        let before = Account::new();
+        let after = Account::with(Config::default(), &[(parameter, value)]);
+        for (account, expected) in [(&before, default), (&after, value)] {
+            assert_eq!(
+                account.declared("Function")["Environment"]["Variables"][variable],
+                expected
+            );
         }
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn only_cloudformation_can_use_the_update_handlers_rights() {
-    let own = grants(&Account::new(), |s| !is_for_cloudformation(s));
-    let services = BTreeSet::from_iter(own.iter().flat_map(|action| action.split(':').next()));
-    let expected = ["cloudformation", "logs", "s3", "sns", "sqs", "ssm"];
-    assert_eq!(services, expected.into());
-}
-
-#[tokio::test(start_paused = true)]
-async fn in_report_mode_the_role_can_change_nothing_of_the_owners() {
-    let account = Account::with(Config::default(), &[("Mode", "report")]);
-    for action in grants(&account, |_| true) {
-        let (service, verb) = action.split_once(':').unwrap();
-        let reads = ["Describe", "Get", "List"].map(|read| verb.starts_with(read));
-        let is_ours = ["logs", "s3", "sns", "sqs"].contains(&service);
-        assert!(is_ours || reads.contains(&true), "{action}");
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn the_role_stops_an_update_that_the_functions_own_settings_would_not() {
-    let globs = [("Stacks", "app-*,billing"), ("ExcludeStacks", "*-?od")];
-    let rows: [(&[_], _, _); 7] = [
-        (&globs, "app-test", "repaired"),
-        (&globs, "billing", "repaired"),
-        (&globs, "billing2", "error"),
-        (&globs, "app-mod", "error"),
-        (&[("ExcludeStacks", "a,b")], "b", "error"),
-        (&[("Mode", "report")], "app", "error"),
-        (&[("Paused", "true")], "app", "error"),
-    ];
-    each(rows, async |(parameters, stack, verdict)| {
-        let policy = Account::with(Config::default(), parameters).policy();
-        // Apart from the fixture, which would object to the refusals.
-        let mut world = crate::support::World::bare(aws_sim::Sim::new());
-        world.sim.enforce(FUNCTION_KEY, &policy.to_string());
-        world.sim.put(KEY, NEW);
-        world.sim.deploy(app(stack).role(ROLE)).unwrap();
-        world.sim.recreate(KEY, NEW);
-        let report = world.invoke(json!({"action": "repair"})).await.unwrap();
-        assert_eq!(report.stacks[0].outcome.to_string(), verdict);
-        let refused = Vec::from_iter(world.sim.refusals().into_iter().map(|r| r.action));
-        let expected = (verdict == "error").then_some("cloudformation:UpdateStack");
-        assert_eq!(refused, expected.as_slice());
+        assert_ne!(before.declared("Pin")["Revision"], after.declared("Pin")["Revision"]);
     })
     .await;
 }
 
+#[test]
+fn follow_takes_only_a_list_of_names_and_globs() {
+    let template = read_template(&file("template.yaml")).unwrap();
+    let pattern = template["Parameters"]["Follow"]["AllowedPattern"].as_str().unwrap();
+    let whole = Regex::new(&format!("^(?:{pattern})$")).unwrap();
+    for good in ["", "*", "plain", "/app/*/v1.2_x-?,/other"] {
+        assert!(whole.is_match(good), "{good}");
+    }
+    for bad in [",", "/a,", "/a, /b", "/a:1", "/a/[bc]"] {
+        assert!(!whole.is_match(bad), "{bad}");
+    }
+}
+
 #[tokio::test(start_paused = true)]
-async fn the_role_can_neither_read_nor_remove_a_backup() {
-    let policy = Account::new().policy();
-    let sim = aws_sim::Sim::new();
-    sim.put_object(crate::support::BUCKET, "backups/app", "");
-    sim.enforce(FUNCTION_KEY, &policy.to_string());
-    let aws = std::sync::Arc::new(connect(&sim, FUNCTION_KEY, Default::default()));
-    let bucket = ssm_pin::aws::Bucket::new(aws, crate::support::BUCKET.into());
-    assert!(bucket.get("backups/app").await.is_err());
-    drop(bucket.delete(&["backups/app".into()]).await);
-    let refused = Vec::from_iter(sim.refusals().into_iter().map(|r| r.action));
-    assert_eq!(refused, ["s3:GetObject", "s3:DeleteObject"]);
+async fn the_bucket_expires_everything_but_the_catalog() {
+    let bucket =
+        Account::with(Config::default(), &[("BackupRetentionDays", "7")]).declared("Bucket");
+    let mut days = BTreeSet::new();
+    for rule in bucket["LifecycleConfiguration"]["Rules"].as_array().unwrap() {
+        days.insert(format!("{} {}", rule["Prefix"], rule["ExpirationInDays"]).replace('"', ""));
+    }
+    assert_eq!(Vec::from_iter(days), ["backups/ 7", "staged/ 1", "uploads/ 1", "v1/repairs/ 7"]);
 }
 
 #[tokio::test(start_paused = true)]

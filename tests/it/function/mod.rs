@@ -10,6 +10,7 @@ mod notices;
 mod pins;
 mod queue;
 mod response;
+mod role;
 mod settings;
 mod stored_format;
 mod templates;
