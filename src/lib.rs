@@ -6,6 +6,7 @@
 pub mod model;
 pub mod template;
 
+pub mod live;
 pub mod plan;
 
 pub mod aws;

@@ -10,7 +10,7 @@ impl Path {
 
     /// Cut short beyond anything that a schema names or a person reads, since a template can repeat
     /// a long path many times over.
-    pub(super) fn of<T: AsRef<str>>(steps: impl IntoIterator<Item = T>) -> Self {
+    pub fn of<T: AsRef<str>>(steps: impl IntoIterator<Item = T>) -> Self {
         let steps = steps.into_iter().take(Self::MAX_STEPS).map(|step| {
             let step = step.as_ref();
             step[..step.floor_char_boundary(Self::MAX_STEP_BYTES)].to_owned()

@@ -27,7 +27,8 @@ pub(super) fn service(text: &str) -> Option<(bool, &str)> {
     plain.or_else(|| text.strip_prefix("ssm-secure:").map(|rest| (true, rest)))
 }
 
-fn read(text: &str) -> Result<Option<Input>, Error> {
+/// Reads what follows a `{{resolve:`. `None` if CloudFormation would leave it as text.
+pub(super) fn read(text: &str) -> Result<Option<Input>, Error> {
     if text.starts_with("secretsmanager:") {
         return Ok(Some(Input::Secret));
     }
