@@ -52,7 +52,7 @@ async fn play() -> Result<(), Box<dyn Error>> {
     println!("4. The events reach ssm-pin, which repairs app2:");
     world.run().await;
     let repaired = world.entries("app2").pop().filter(|entry| entry.outcome == Outcome::Repaired);
-    for change in &repaired.ok_or("app2 should have been repaired")?.changes {
+    for change in &repaired.ok_or("app2 should have been repaired")?.effects.changes {
         println!("     {change}");
     }
     println!("     {}\n", pin());

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sdk_s3::config::RequestChecksumCalculation;
+use aws_sdk_s3::operation::put_object::builders::PutObjectFluentBuilder;
 use aws_sdk_s3::presigning::PresigningConfig;
 use aws_sdk_s3::types::{Delete, ObjectIdentifier};
 
@@ -24,6 +25,19 @@ pub struct Object {
     pub written: Millis,
 }
 
+/// One state of an object, which a write can insist on replacing.
+pub enum Edition {
+    Absent,
+    Tagged(String),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Written {
+    Yes,
+    /// Someone else wrote it first.
+    Overtaken,
+}
+
 impl Bucket {
     pub fn new(aws: Arc<Aws>, name: String) -> Self {
         Self { aws, name }
@@ -31,6 +45,10 @@ impl Bucket {
 
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    pub fn aws(&self) -> &Aws {
+        &self.aws
     }
 
     fn client(&self) -> &aws_sdk_s3::Client {
@@ -46,24 +64,43 @@ impl Bucket {
     }
 
     pub async fn get(&self, key: &str) -> Result<Option<Vec<u8>>, Error> {
+        Ok(self.get_edition(key).await?.0)
+    }
+
+    pub async fn get_edition(&self, key: &str) -> Result<(Option<Vec<u8>>, Edition), Error> {
         let request = self.client().get_object().bucket(&self.name).key(key);
         let read = self.aws.call(Api::S3, || async {
-            let body = request.clone().send().await?.body.collect().await;
-            body.map_err(|error| Error::new(Kind::Transient, error.to_string()))
+            let reply = request.clone().send().await?;
+            let body = reply.body.collect().await;
+            let body = body.map_err(|error| Error::passing(error.to_string()))?;
+            Ok::<_, Error>((Some(body.to_vec()), Edition::Tagged(reply.e_tag.unwrap_or_default())))
         });
         match read.await {
-            Ok(body) => Ok(Some(body.to_vec())),
-            Err(error) if error.code == "NoSuchKey" => Ok(None),
-            Err(error) => Err(error),
+            Err(error) if error.code == "NoSuchKey" => Ok((None, Edition::Absent)),
+            read => read,
         }
     }
 
     pub async fn put(&self, key: &str, body: &str) -> Result<(), Error> {
-        let send = || {
-            let request = self.client().put_object().bucket(&self.name).key(key);
-            request.body(body.as_bytes().to_vec().into()).send()
+        self.aws.call(Api::S3, || self.putting(key, body).send()).await.map(drop)
+    }
+
+    pub async fn replace(&self, key: &str, body: &str, old: Edition) -> Result<Written, Error> {
+        let send = || match &old {
+            Edition::Absent => self.putting(key, body).if_none_match("*").send(),
+            Edition::Tagged(tag) => self.putting(key, body).if_match(tag).send(),
         };
-        self.aws.call(Api::S3, send).await.map(drop)
+        let lost = ["PreconditionFailed", "ConditionalRequestConflict", "NoSuchKey"];
+        match self.aws.call(Api::S3, send).await {
+            Ok(_) => Ok(Written::Yes),
+            Err(error) if lost.contains(&error.code.as_str()) => Ok(Written::Overtaken),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn putting(&self, key: &str, body: &str) -> PutObjectFluentBuilder {
+        let request = self.client().put_object().bucket(&self.name).key(key);
+        request.body(body.as_bytes().to_vec().into())
     }
 
     pub async fn list(&self, prefix: &str) -> Result<Vec<Object>, Error> {

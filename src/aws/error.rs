@@ -56,6 +56,11 @@ impl Error {
         Self { kind, api: None, code: String::new(), message: message.into() }
     }
 
+    /// A fault that another try may not meet.
+    pub fn passing(message: impl Into<String>) -> Self {
+        Self::new(Kind::Transient, message)
+    }
+
     /// A reply that lacks something the API promises.
     pub(super) fn malformed(api: Api, what: &str) -> Self {
         Self::new(Kind::Other, format!("the reply has no valid {what}")).during(api)
@@ -68,6 +73,10 @@ impl Error {
 
     pub fn reworded(self, reword: impl FnOnce(&str) -> String) -> Self {
         Self { message: reword(&self.message), ..self }
+    }
+
+    pub fn is_existing_parameter(&self) -> bool {
+        self.code == "ParameterAlreadyExists"
     }
 
     pub fn is_transient(&self) -> bool {

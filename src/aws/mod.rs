@@ -4,6 +4,8 @@
 mod bucket;
 mod error;
 mod failures;
+mod identity;
+mod live;
 mod messages;
 mod pace;
 mod parameters;
@@ -34,7 +36,7 @@ use backon::{ExponentialBuilder, Retryable};
 use crate::model::Millis;
 use pace::{Api, Pacers};
 
-pub use bucket::{Bucket, Object};
+pub use bucket::{Bucket, Edition, Object, Written};
 pub use error::{Error, Kind};
 pub use messages::MAX_SUBJECT;
 pub use pace::Share;
@@ -53,6 +55,7 @@ pub struct Aws {
     courier: Box<dyn Courier>,
     pacers: Pacers,
     cloudformation: OnceLock<aws_sdk_cloudformation::Client>,
+    cloudcontrol: OnceLock<aws_sdk_cloudcontrol::Client>,
     ssm: OnceLock<aws_sdk_ssm::Client>,
     s3: OnceLock<aws_sdk_s3::Client>,
     sqs: OnceLock<aws_sdk_sqs::Client>,
@@ -72,6 +75,7 @@ impl Aws {
             courier: Box::new(response::Reqwest),
             pacers: Pacers::new(share),
             cloudformation: OnceLock::new(),
+            cloudcontrol: OnceLock::new(),
             ssm: OnceLock::new(),
             s3: OnceLock::new(),
             sqs: OnceLock::new(),

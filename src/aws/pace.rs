@@ -27,6 +27,8 @@ pub(super) enum Api {
     CreateStack,
     UpdateStack,
     DeleteStack,
+    GetResource,
+    GetCallerIdentity,
     S3,
     SendMessage,
     Publish,
@@ -44,6 +46,8 @@ impl Api {
             | Self::GetTemplate
             | Self::DescribeStackEvents
             | Self::ListStackResources => Some(10.0),
+            // Not published. Each read makes several calls to the resource's own service.
+            Self::GetResource => Some(10.0),
             Self::PutParameter | Self::DeleteParameter => Some(3.0),
             Self::ListImports
             | Self::GetStackPolicy
@@ -54,7 +58,11 @@ impl Api {
             | Self::CreateStack
             | Self::UpdateStack
             | Self::DeleteStack => Some(2.0),
-            Self::S3 | Self::SendMessage | Self::Publish | Self::Respond => None,
+            Self::GetCallerIdentity
+            | Self::S3
+            | Self::SendMessage
+            | Self::Publish
+            | Self::Respond => None,
         }
     }
 }

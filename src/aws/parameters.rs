@@ -71,7 +71,7 @@ impl Aws {
             .overwrite(false);
         match self.call(Api::PutParameter, || request.clone().send()).await {
             Ok(_) => Ok(()),
-            Err(error) if error.code == "ParameterAlreadyExists" => {
+            Err(error) if error.is_existing_parameter() => {
                 match self.parameter(&declared.name).await? {
                     Some(found) if found.value == declared.value => Ok(()),
                     _ => Err(error),

@@ -94,14 +94,16 @@ impl Aws {
     pub async fn history(&self, id: &StackId, expected: Option<&Token>) -> Result<History, Error> {
         let (mut history, mut pages) = (History::seeking(expected), 0);
         self.read_events(id, |events| {
-            let own = events.iter().filter(|event| subject_stack(event).as_ref() == Some(id));
-            for event in own {
-                if let (Some(time), Some(status)) = (event.timestamp(), event.resource_status()) {
-                    history.push(StackEvent {
-                        time: millis(time),
-                        status: Status(status.to_string()),
-                        token: event.client_request_token().and_then(Token::ours),
-                    });
+            for event in events {
+                let token = event.client_request_token().and_then(Token::ours);
+                if subject_stack(event).as_ref() != Some(id) {
+                    if let (Some(token), Some(resource)) = (token, event.logical_resource_id()) {
+                        history.push_touch(token, resource);
+                    }
+                } else if let Some((time, status)) = event.timestamp().zip(event.resource_status())
+                {
+                    let (time, status) = (millis(time), Status(status.to_string()));
+                    history.push(StackEvent { time, status, token });
                 }
             }
             pages += 1;
@@ -232,6 +234,9 @@ fn stack(described: &types::Stack) -> Option<Stack> {
         tag_keys: described.tags().iter().filter_map(|tag| tag.key.clone()).collect(),
         exports: exports.filter_map(|o| o.output_key.clone().zip(o.export_name.clone())).collect(),
         has_service_role: described.role_arn().is_some_and(|role| !role.is_empty()),
+        has_rollback_triggers: described
+            .rollback_configuration()
+            .is_some_and(|rollback| !rollback.rollback_triggers().is_empty()),
         root: described.root_id().and_then(StackId::parse),
     })
 }

@@ -7,8 +7,6 @@ use super::{all, keys};
 use crate::aws::{self, Bucket, Kind};
 use crate::model::{Entry, MAX_BODY_BYTES, StackId, Token, Update};
 
-const ENTRY: &str = "entry.json";
-
 #[derive(Debug, thiserror::Error)]
 pub enum BackupError {
     #[error("the templates could not be saved first: {0}")]
@@ -19,7 +17,7 @@ pub enum BackupError {
 
 pub struct Backups {
     pub bucket: Option<Bucket>,
-    /// For an operator who has no bucket, or may not write to it.
+    /// Only an operator has one. It is for when there is no bucket, or it may not be written to.
     pub directory: Option<PathBuf>,
 }
 
@@ -52,11 +50,13 @@ impl Backups {
 
     /// Puts a template that is too large for the request in the bucket, and returns its URL.
     pub async fn stage(&self, update: &Update) -> Result<Option<String>, aws::Error> {
-        let too_large = update.template.len() > MAX_BODY_BYTES;
-        let Some(bucket) = self.bucket.as_ref().filter(|_| too_large) else {
+        let (Some(bucket), true) = (&self.bucket, update.template.len() > MAX_BODY_BYTES) else {
             return Ok(None);
         };
-        let key = keys::staged(&update.stack, &update.token, "template");
+        let key = match self.directory {
+            Some(_) => keys::uploaded(&update.stack, &update.token),
+            None => keys::staged(&update.stack, &update.token),
+        };
         bucket.put(&key, &update.template).await?;
         bucket.url(&key).await.map(Some)
     }
@@ -65,13 +65,13 @@ impl Backups {
     /// a failure is not an error.
     pub async fn leave_entry(&self, update: &Update, entry: &Entry) {
         if let (Some(bucket), Ok(body)) = (&self.bucket, serde_json::to_string(entry)) {
-            let key = keys::staged(&update.stack, &update.token, ENTRY);
+            let key = keys::entry(&update.stack, &update.token);
             drop(bucket.put(&key, &body).await);
         }
     }
 
     pub async fn entry(&self, id: &StackId, token: &Token) -> Option<Entry> {
-        let key = keys::staged(id, token, ENTRY);
+        let key = keys::entry(id, token);
         let body = self.bucket.as_ref()?.get(&key).await.ok()??;
         serde_json::from_slice(&body).ok()
     }

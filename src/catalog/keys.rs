@@ -1,7 +1,7 @@
 //! The bucket's layout. What earlier releases stored must stay readable, so these never change
 //! under `v1/`.
 
-use crate::model::{Millis, Name, Pin, Record, Revision, StackId, Token};
+use crate::model::{Millis, Name, Pin, Record, RepairKind, Revision, StackId, Token};
 
 pub const SCANNED: &str = "v1/scanned";
 pub const TIDIED: &str = "v1/tidied";
@@ -53,11 +53,25 @@ pub fn notice(id: &StackId, subject: &str) -> String {
     format!("{}{subject}", notices_of(id.uuid()))
 }
 
+pub fn trials(kind: RepairKind) -> String {
+    format!("v1/trials/{kind}")
+}
+
 pub fn backup(id: &StackId, token: &Token) -> String {
     format!("backups/{}/{}/{token}", id.name(), id.uuid())
 }
 
-/// Needed only while an update runs. The bucket expires these after a day.
-pub fn staged(id: &StackId, token: &Token, file: &str) -> String {
-    format!("staged/{}/{token}/{file}", id.uuid())
+/// Where the function puts a template on its way to CloudFormation. Nobody else may write there.
+pub fn staged(id: &StackId, token: &Token) -> String {
+    format!("staged/{}/{token}/template", id.uuid())
+}
+
+/// Where the command does.
+pub fn uploaded(id: &StackId, token: &Token) -> String {
+    format!("uploads/{}/{token}/template", id.uuid())
+}
+
+/// The plan of an update, for whoever sees it end.
+pub fn entry(id: &StackId, token: &Token) -> String {
+    format!("{}/entry.json", backup(id, token))
 }

@@ -1,18 +1,23 @@
 //! What ssm-pin keeps in its bucket: who uses which parameter, fingerprints, and notices sent.
 //!
-//! It is a cache. Every object can be written twice, none is read in order to be rewritten, and one
-//! that cannot be understood counts as absent. `docs/catalog.md` describes the format.
+//! It is a cache. Every object can be written twice, and one that cannot be understood counts as
+//! absent. `docs/catalog.md` describes the format.
 
 mod backup;
+mod fingerprints;
 mod keys;
 mod tidy;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use futures::{StreamExt, TryStreamExt, future, stream};
+use tokio::sync::Mutex;
 
-use crate::aws::{Bucket, Error, Kind};
-use crate::model::{Fingerprint, Name, Phase, Pin, Record, Revision, StackId};
+use crate::aws::{Bucket, Edition, Error, Written};
+use crate::model::{
+    FingerprintKey, Millis, Name, Parameter, Phase, Pin, Record, RepairKind, Revision, StackId,
+    Trials,
+};
 
 pub use backup::{BackupError, Backups};
 
@@ -20,6 +25,8 @@ const CALLS_AT_ONCE: usize = 32;
 
 pub struct Catalog {
     bucket: Bucket,
+    /// When the fingerprints' key was read, and what it was.
+    key: Mutex<Option<(Millis, FingerprintKey)>>,
 }
 
 /// Runs independent calls side by side, and keeps their order.
@@ -31,7 +38,7 @@ async fn all<T>(
 
 impl Catalog {
     pub fn new(bucket: Bucket) -> Self {
-        Self { bucket }
+        Self { bucket, key: Mutex::default() }
     }
 
     /// Whether a scan has catalogued every stack in `scope`.
@@ -66,30 +73,16 @@ impl Catalog {
         Ok(body.and_then(|body| serde_json::from_slice(&body).ok()))
     }
 
-    /// An operator who may not read the bucket has no fingerprints, which is safe.
-    pub async fn fingerprint(&self, name: &Name, pin: Pin) -> Result<Option<Fingerprint>, Error> {
-        let body = match self.bucket.get(&keys::print(name, pin)).await {
-            Err(error) if error.kind == Kind::Denied => None,
-            read => read?,
-        };
-        Ok(body.and_then(|body| Fingerprint::parse(String::from_utf8(body).ok()?)))
-    }
-
     /// Stores what has just been read of a stack.
     pub async fn store(
         &self,
         record: &Record,
         revision: &Revision,
-        fingerprints: &BTreeMap<(Name, Pin), Fingerprint>,
+        versions: &BTreeMap<(Name, Pin), Parameter>,
     ) -> Result<(), Error> {
         let key = keys::record(&record.stack, revision);
-        let prints = fingerprints.iter().map(async |((name, pin), fingerprint)| {
-            match self.fingerprint(name, *pin).await? {
-                Some(_) => Ok(()),
-                None => self.bucket.put(&keys::print(name, *pin), fingerprint.as_str()).await,
-            }
-        });
-        let (_, known) = future::try_join(all(prints), self.record(&key)).await?;
+        let (_, known) =
+            future::try_join(self.store_fingerprints(versions), self.record(&key)).await?;
         if known.as_ref() == Some(record) {
             return Ok(());
         }
@@ -141,6 +134,22 @@ impl Catalog {
         let lists = all(prefixes.iter().map(|prefix| self.bucket.list(prefix))).await?;
         let keys = lists.into_iter().flatten().map(|object| object.key);
         self.drop_records(keys.collect(), &BTreeSet::new()).await
+    }
+
+    pub async fn trials(&self, kind: RepairKind) -> Result<(Trials, Edition), Error> {
+        let (body, edition) = self.bucket.get_edition(&keys::trials(kind)).await?;
+        let trials = body.and_then(|body| serde_json::from_slice(&body).ok());
+        Ok((trials.unwrap_or_default(), edition))
+    }
+
+    pub async fn store_trials(
+        &self,
+        kind: RepairKind,
+        trials: &Trials,
+        old: Edition,
+    ) -> Result<Written, Error> {
+        let body = serde_json::to_string(trials).unwrap_or_default();
+        self.bucket.replace(&keys::trials(kind), &body, old).await
     }
 
     /// `subject` is a digest of what the notice says.

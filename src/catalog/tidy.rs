@@ -80,7 +80,7 @@ impl Catalog {
         let others = all(prefixes.map(|prefix| self.bucket.list(prefix)));
         let (others, listed) = future::try_join(others, self.bucket.list(keys::RECORDS)).await?;
         let others = others.into_iter().flatten().filter(|object| {
-            !object.key.starts_with(keys::PRINTS) || object.size == Fingerprint::LENGTH
+            !object.key.starts_with(keys::PRINTS) || Fingerprint::LENGTHS.contains(&object.size)
         });
 
         let mut records = BTreeMap::new();

@@ -36,6 +36,9 @@ pub(super) struct Common {
     /// The AWS region [default: the stack ARN's, or the AWS configuration's]
     #[arg(long, global = true)]
     pub region: Option<String>,
+    /// Do nothing unless the credentials are for this account
+    #[arg(long, global = true, value_name = "ID", value_parser = account)]
+    pub account: Option<String>,
     /// The AWS profile
     #[arg(long, global = true)]
     pub profile: Option<String>,
@@ -121,11 +124,23 @@ fn stack(text: &str) -> Result<String, &'static str> {
     }
 }
 
+fn account(text: &str) -> Result<String, &'static str> {
+    let is_valid = text.len() == 12 && text.bytes().all(|byte| byte.is_ascii_digit());
+    if is_valid {
+        Ok(text.to_owned())
+    } else {
+        Err("expected the 12 digits of an AWS account's ID")
+    }
+}
+
 #[derive(Args, Default)]
 pub(super) struct Terms {
     /// Go ahead despite a hold: CODE or CODE:LogicalId
     #[arg(long, value_name = "WAIVER", value_delimiter = ',')]
     pub allow: Vec<Waiver>,
+    /// Do nothing if the parameters have changed since this digest was printed
+    #[arg(long, value_name = "DIGEST")]
+    pub expect: Option<String>,
     /// Also move pins that are only behind their parameter's latest version
     #[arg(long)]
     pub latest: bool,

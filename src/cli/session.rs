@@ -32,7 +32,7 @@ pub(super) struct Session {
 
 impl Session {
     pub async fn open(common: Common, stack: Option<&str>) -> Result<Self, Failure> {
-        let Common { json, region, profile, bucket } = common;
+        let Common { json, region, account, profile, bucket } = common;
         let id = stack.and_then(StackId::parse);
         let region = region.as_deref().or(id.as_ref().map(StackId::region));
         let share = Common::share().map_err(Failure)?;
@@ -41,6 +41,16 @@ impl Session {
             return Err(Failure::new(
                 "no AWS region is set: pass --region, set AWS_REGION, or give the profile one",
             ));
+        }
+
+        if let Some(wanted) = account {
+            let actual = aws.account().await?;
+            if actual != wanted {
+                return Err(Failure(format!(
+                    "this command is for account {wanted}, but the credentials are for {actual}: \
+                     pass --profile"
+                )));
+            }
         }
 
         let bucket = bucket.filter(|name| !name.is_empty());
@@ -83,6 +93,7 @@ impl Session {
             allow: terms.allow.clone(),
             overwrites: if terms.latest { Overwrites::All } else { Overwrites::None },
             quiet: 0,
+            expected: terms.expect.clone(),
             has_bucket: self.has_bucket,
         })
     }

@@ -45,6 +45,7 @@ impl Function {
                 allow: self.config.allow.clone(),
                 overwrites: Overwrites::None,
                 quiet: 0,
+                expected: None,
                 has_bucket: self.config.bucket.is_some(),
             },
             parameters,
@@ -115,18 +116,18 @@ impl Function {
 
         let mut again = Vec::new();
         for (visit, notice) in run.visits.iter().zip(notices) {
-            let mut is_unfinished = visit.is_worth_repeating();
+            let mut follow_up = visit.follow_up();
             let announced = notice.unwrap_or_else(|error| {
                 tally.error("a notice was not sent", &error);
-                is_unfinished |= error.kind() == aws::Kind::Transient;
+                if follow_up.is_none() && error.kind() == aws::Kind::Transient {
+                    follow_up = visit.target.again();
+                }
                 Announced::Now
             });
             if let Some(entry) = visit.entry() {
                 tally.count(entry, announced);
             }
-            if is_unfinished {
-                again.extend(visit.target.again());
-            }
+            again.extend(follow_up);
         }
         tally.report.absorb(run.report());
         again

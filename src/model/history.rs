@@ -1,5 +1,7 @@
 //! A stack's recent operations, pieced together from its events.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Millis, OperationState, Phase, Status, Token};
 
 /// One line of a stack's event log.
@@ -24,6 +26,8 @@ pub struct Operation {
 #[derive(Clone, Debug, Default)]
 pub struct History {
     operations: Vec<Operation>,
+    /// The resources that each of our updates has events about.
+    touched: BTreeMap<Token, BTreeSet<String>>,
     expected: Option<Token>,
     complete: bool,
 }
@@ -66,6 +70,15 @@ impl History {
                 operation.state = OperationState::Failed;
             }
         }
+    }
+
+    /// Takes an event that one of our updates caused about a resource.
+    pub fn push_touch(&mut self, token: Token, resource: &str) {
+        self.touched.entry(token).or_default().insert(resource.to_owned());
+    }
+
+    pub fn touched_by(&self, token: &Token) -> impl Iterator<Item = &String> {
+        self.touched.get(token).into_iter().flatten()
     }
 
     fn suffices(&self) -> bool {
@@ -114,10 +127,10 @@ impl History {
         self.failures().any(|failure| failure.token.as_ref() == Some(token))
     }
 
-    /// When the owner's last successful deploy began.
-    pub fn owners_deploy(&self) -> Option<Millis> {
-        let mut operations = self.operations.iter();
-        operations.find(|op| op.is_owners_deploy())?.began
+    /// Our updates that have completed since the owner's last deploy, newest first.
+    pub fn our_deploys(&self) -> impl Iterator<Item = (&Token, &Operation)> {
+        let deploys = self.operations.iter().filter(|op| op.state == OperationState::Deployed);
+        deploys.map_while(|deploy| Some((deploy.token.as_ref()?, deploy)))
     }
 
     /// The operations that failed since the last deploy.
@@ -182,7 +195,7 @@ mod tests {
             "IMPORT_IN_PROGRESS",
             "IMPORT_COMPLETE",
         ]);
-        assert_eq!(history.owners_deploy(), Some(2));
+        assert_eq!(history.our_deploys().count(), 1);
         assert_eq!(history.deployed_since(), 6);
         assert_eq!(history.failures().count(), 0);
         assert!(history.is_complete());

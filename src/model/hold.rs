@@ -6,6 +6,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
+use super::RepairKind;
+
 /// `docs/holds.md` explains each.
 #[derive(
     Clone,
@@ -36,12 +38,16 @@ pub enum Code {
     ChangedValue,
     Replacement,
     Stateful,
+    Drifted,
+    Placeholder,
     SideEffect,
     QuestionMark,
     Nested,
     Managed,
     PendingChangeSet,
+    RollbackTriggers,
     Backlog,
+    Unproven,
     Permissions,
     FailedBefore,
 }
@@ -72,12 +78,16 @@ impl Code {
             | Self::Permissions => Release::Never,
             Self::ChangedValue
             | Self::Replacement
+            | Self::Drifted
+            | Self::Placeholder
             | Self::SideEffect
             | Self::QuestionMark
             | Self::Nested
             | Self::Managed
             | Self::PendingChangeSet
-            | Self::Backlog => Release::Waiver,
+            | Self::RollbackTriggers
+            | Self::Backlog
+            | Self::Unproven => Release::Waiver,
             Self::Stateful | Self::FailedBefore => Release::Operator,
         }
     }
@@ -87,6 +97,19 @@ impl Code {
     }
 }
 
+/// What will clear a hold with nobody deciding anything. Of several, the first listed comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Awaits {
+    /// The end of someone else's operation, on the stack or its root.
+    Operation,
+    /// The stack's parameters being left alone for the quiet period.
+    Quiet,
+    /// The creation of a missing parameter, whose event will bring the stack back.
+    Parameter,
+    /// The end of another stack's repair, which is the first of this kind.
+    Turn(RepairKind),
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Hold {
     pub code: Code,
@@ -94,11 +117,17 @@ pub struct Hold {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resource: Option<String>,
     pub message: String,
+    #[serde(skip)]
+    pub awaits: Option<Awaits>,
 }
 
 impl Hold {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, resource: None, message: message.into() }
+        Self { code, resource: None, message: message.into(), awaits: None }
+    }
+
+    pub fn until(self, awaits: Awaits) -> Self {
+        Self { awaits: Some(awaits), ..self }
     }
 
     pub fn on(code: Code, resource: &str, message: impl Into<String>) -> Self {

@@ -4,6 +4,15 @@ use std::fmt;
 
 use serde_json::Value as Node;
 
+/// What came of asking Cloud Control for a resource.
+pub enum Live {
+    Found(Properties),
+    NotFound,
+    /// It may not be read, or the request made no sense for it.
+    Unreadable,
+    NoReadHandler,
+}
+
 /// A resource's properties from Cloud Control. They are as secret as parameters' values, so there
 /// is no `Display` or `Serialize`.
 #[derive(Clone)]

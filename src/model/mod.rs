@@ -2,6 +2,7 @@
 
 mod digest;
 mod event;
+mod fingerprint;
 mod history;
 mod hold;
 mod live;
@@ -12,16 +13,19 @@ mod report;
 mod schema;
 mod stack;
 mod status;
+mod token;
+mod trials;
 mod update;
 mod usage;
 
 pub use digest::digest;
 pub use event::{Event, FailedChangeSet, Reason, Resource, Symptom};
+pub use fingerprint::{Fingerprint, FingerprintKey, Version};
 pub use history::{History, Operation, StackEvent};
-pub use hold::{Code, Hold, Release, Waiver};
-pub use live::Properties;
+pub use hold::{Awaits, Code, Hold, Release, Waiver};
+pub use live::{Live, Properties};
 pub use name::{Lookup, Name, Selector};
-pub use parameter::{Declaration, Fingerprint, Parameter, ParameterType, Pin, Reference, Secret};
+pub use parameter::{Declaration, Parameter, ParameterType, Pin, Reference, Secret};
 pub use record::Record;
 pub use report::{
     Action, Change, Effects, Entry, Note, NoteCode, Outcome, PinReport, PinState, Report,
@@ -30,7 +34,9 @@ pub use report::{
 pub use schema::Schema;
 pub use stack::{ChangeSets, Revision, Stack, StackId, StackParameter};
 pub use status::{OperationState, Phase, Status};
-pub use update::{MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Token, Update};
+pub use token::{RepairKind, Token, TokenParts};
+pub use trials::{Standing, Trial, TrialResult, Trials};
+pub use update::{MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Update};
 pub use usage::{Usage, Use};
 
 /// Milliseconds since the Unix epoch: the precision of a pin.

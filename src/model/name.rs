@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::digest;
 
 const MAX_LENGTH: usize = 2048;
+/// The only place where the function may create a parameter.
+const OUR_PATH: &str = "/kept-by-ssm-pin/";
 
 /// A parameter's name, or the ARN of a shared one. It keeps its spelling, but `foo` equals `/foo`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,6 +22,10 @@ pub struct Name(String);
 pub struct InvalidName(String);
 
 impl Name {
+    pub fn fingerprint_key() -> Self {
+        Self(format!("{OUR_PATH}fingerprint-key"))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

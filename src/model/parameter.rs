@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lookup, Millis, Name, digest};
+use super::{Lookup, Millis, Name, Version};
 
 /// A version and the time it was written. The time tells a recreated parameter's version 1 from
 /// the old one's.
@@ -117,31 +117,13 @@ impl Parameter {
         self.kind == ParameterType::SecureString
     }
 
-    /// The fingerprint that `name` had at `pin`, if it then had this type and value.
-    pub fn fingerprint(&self, name: &Name, pin: Pin) -> Fingerprint {
-        let (pin, kind) = (pin.to_string(), self.kind.to_string());
-        Fingerprint(digest([name.key(), &pin, &kind, self.value.expose()]))
+    /// What `name` was at `pin`, if it then had this type and value.
+    pub fn as_version<'a>(&'a self, name: &'a Name, pin: Pin) -> Version<'a> {
+        Version { name, pin, kind: self.kind, value: self.value.expose() }
     }
 }
 
-/// Recognises a value after its parameter is gone, without storing it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Fingerprint(String);
-
-impl Fingerprint {
-    pub const LENGTH: usize = 64;
-
-    pub fn parse(text: String) -> Option<Self> {
-        let valid = text.len() == Self::LENGTH && text.bytes().all(|b| b.is_ascii_hexdigit());
-        valid.then_some(Self(text))
-    }
-
-    pub fn as_str(&self) -> &str {
-        &self.0
-    }
-}
-
-/// A parameter as an `AWS::SSM::Parameter` resource declares it.
+/// A parameter to be created, as an `AWS::SSM::Parameter` resource would declare it.
 #[derive(Clone, Debug)]
 pub struct Declaration {
     pub name: Name,
@@ -153,4 +135,23 @@ pub struct Declaration {
     pub data_type: Option<String>,
     pub policies: Option<String>,
     pub tags: BTreeMap<String, String>,
+}
+
+impl Declaration {
+    /// A `String` in the cheapest tier that holds it, whatever the account's default is.
+    pub fn plain(name: Name, value: Secret, description: &str) -> Self {
+        const MAX_STANDARD_BYTES: usize = 4096;
+        let tier = if value.expose().len() > MAX_STANDARD_BYTES { "Advanced" } else { "Standard" };
+        Self {
+            name,
+            value,
+            kind: ParameterType::String,
+            tier: Some(tier.to_owned()),
+            description: Some(description.to_owned()),
+            allowed_pattern: None,
+            data_type: None,
+            policies: None,
+            tags: BTreeMap::new(),
+        }
+    }
 }

@@ -97,6 +97,7 @@ pub struct Stack {
     /// The export name of each exported Output.
     pub exports: BTreeMap<String, String>,
     pub has_service_role: bool,
+    pub has_rollback_triggers: bool,
     /// The top of the tree, if this is a nested stack.
     pub root: Option<StackId>,
 }

@@ -9,35 +9,56 @@ pub(super) fn explain(context: &Context) -> String {
 }
 
 /// The command that goes ahead, once whatever cannot be waived has been seen to. `holds` includes
-/// those that this run waives, since the next run will not have its waivers.
-pub(super) fn go_ahead(context: &Context, holds: &[Hold]) -> String {
-    if holds.iter().any(|hold| hold.code == Code::StackState) {
+/// those that this run waives, since the next run will not have its waivers. `targets` ties the
+/// waivers to the versions that they were worked out for.
+pub(super) fn go_ahead(context: &Context, holds: &[Hold], targets: &str) -> String {
+    let has = |code| holds.iter().any(|hold| hold.code == code);
+    if has(Code::StackState) {
         return explain(context);
     }
-    let mut options = repeated_options(context);
-    let mut waivers = Vec::new();
-    for hold in holds {
-        // Running the command is itself the go-ahead for a backlog.
-        if hold.code != Code::Backlog && !context.declared.waives(hold) {
-            waivers.extend(hold.waiver());
+    // Putting these right writes a new version, which has to be judged afresh.
+    if has(Code::MissingParameter) || has(Code::ParameterType) {
+        return repair(context, Vec::new());
+    }
+
+    let (mut waivers, mut needs_source) = (Vec::new(), false);
+    for hold in holds.iter().filter(|hold| !context.declared.waives(hold)) {
+        let is_operators_choice = context.policy.is_operator() && context.is_waived(hold);
+        match hold.code {
+            // Running the command is itself the go-ahead.
+            Code::Backlog | Code::Unproven => {}
+            // Pasted unread, this waiver would deploy `?` in place of the lost characters.
+            Code::QuestionMark if !is_operators_choice => needs_source = true,
+            _ => waivers.extend(hold.waiver()),
         }
     }
     waivers.dedup();
-    for waiver in waivers {
+
+    let mut options = Vec::new();
+    if needs_source {
+        options.extend(["--source".to_owned(), "TEMPLATE".to_owned()]);
+    }
+    for waiver in &waivers {
         options.extend(["--allow".to_owned(), waiver.to_string()]);
     }
-    let stack = &context.facts.stack.id;
-    context.policy.command("repair", stack.name(), stack, options)
+    if !waivers.is_empty() {
+        options.extend(["--expect".to_owned(), targets.to_owned()]);
+    }
+    repair(context, options)
 }
 
-/// The options of this run without which the next would plan something else.
-fn repeated_options(context: &Context) -> Vec<String> {
+/// With `more`, and the options of this run without which the next would plan something else.
+pub(super) fn repair(context: &Context, more: Vec<String>) -> String {
     let mut options = Vec::new();
     if matches!(context.policy.overwrites, Overwrites::All) {
         options.push("--latest".to_owned());
     }
-    if let Actor::Operator { source: Some((path, _)), .. } = &context.policy.actor {
+    if let Actor::Operator { source: Some((path, _)), .. } = &context.policy.actor
+        && !more.iter().any(|option| option == "--source")
+    {
         options.extend(["--source".to_owned(), path.clone()]);
     }
-    options
+    options.extend(more);
+    let stack = &context.facts.stack.id;
+    context.policy.command("repair", stack.name(), stack, options)
 }

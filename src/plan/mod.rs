@@ -15,6 +15,7 @@ mod pins;
 mod policy;
 mod repair;
 mod resource_types;
+mod running;
 mod stack_policy;
 mod survey;
 mod update;
@@ -89,7 +90,7 @@ pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Answer<Verdi
     // on a verdict that is about to be out of date.
     let waiting = holds::waiting(context, &pins)?;
     if occasion.will_return && !waiting.is_empty() {
-        let command = command::go_ahead(context, &waiting);
+        let command = command::repair(context, Vec::new());
         return Ok(Verdict::Waiting(Waiting { findings, holds: waiting, command }));
     }
     judge(context, &pins, findings)
@@ -101,11 +102,18 @@ fn judge(context: &Context, pins: &Pins, mut findings: Findings) -> Answer<Verdi
     facts.require(Repair::NEEDS)?;
     let inputs = Inputs::gather(facts, pins)?;
     let repair = Repair::work_out(context, pins, &inputs)?;
+    if let Some(expected) = &context.policy.expected
+        && *expected != repair.draft.targets
+    {
+        let reason = "the parameters have changed since this command was printed, so its waivers \
+                      may not fit. Run it without --expect and --allow to see the present plan";
+        return Err(Stop::Refused(reason.into()));
+    }
     findings.notes.extend(notes::of_repair(facts, &repair.impact));
     let effects = repair.impact.effects();
 
     let mut holds = holds::all(context, &repair)?;
-    let command = command::go_ahead(context, &holds);
+    let command = command::go_ahead(context, &holds, &repair.draft.targets);
     holds.retain(|hold| !context.is_waived(hold));
     if !holds.is_empty() {
         let held = Held { findings, effects, holds, command, draft: repair.draft };

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use super::Facts;
 use crate::model::{
-    ChangeSets, Fingerprint, History, Lookup, Name, Parameter, Phase, Pin, Schema, StackId,
+    ChangeSets, Fingerprint, History, Live, Lookup, Name, Parameter, Phase, Pin, RepairKind,
+    Schema, StackId, Standing,
 };
 use crate::template;
 
@@ -59,6 +60,10 @@ facts! {
     phase_of: PhaseOf(stack: StackId) -> Phase;
     /// By logical ID.
     physical_ids: PhysicalIds -> BTreeMap<String, String>;
+    /// A resource as it is running.
+    live: Live(kind: String, identifier: String) -> Live;
+    /// How far the installation has come with a kind of repair.
+    standing: Standing(kind: RepairKind) -> Standing;
 }
 
 impl Need {

@@ -18,8 +18,8 @@ pub enum Overwrites {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum ReasonToMove {
     Asked,
-    /// Parameters are often recreated with a wrong value and corrected soon after. So a pin that
-    /// ssm-pin wrote follows overwrites for a day after the recreate.
+    /// Parameters are often recreated with a wrong value and corrected soon after. So a changed
+    /// value that ssm-pin rolled out follows overwrites for a day after the recreate.
     Correction,
 }
 
@@ -52,14 +52,12 @@ impl Overwrites {
         pin: Pin,
     ) -> Answer<Option<ReasonToMove>> {
         match self.possible_reason(&facts.parameters, name, pin, facts.now)? {
-            Some(ReasonToMove::Correction) if !we_wrote(facts, pin)? => Ok(None),
+            Some(ReasonToMove::Correction) if !we_rolled_out(facts, name, pin)? => Ok(None),
             reason => Ok(reason),
         }
     }
 }
 
-fn we_wrote(facts: &Facts, pin: Pin) -> Answer<bool> {
-    let history = facts.history()?;
-    let we_deployed_last = history.last_deploy().is_some_and(|deploy| deploy.token.is_some());
-    Ok(we_deployed_last && history.owners_deploy().is_some_and(|began| began < pin.time))
+fn we_rolled_out(facts: &Facts, name: &Name, pin: Pin) -> Answer<bool> {
+    Ok(facts.history()?.our_deploys().any(|(token, _)| token.lists(name, pin)))
 }

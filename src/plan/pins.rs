@@ -3,7 +3,9 @@
 use std::collections::BTreeSet;
 
 use super::{Answer, Context, Facts, Need, Parameters, Stop};
-use crate::model::{Lookup, Parameter, Pin, PinReport, PinState, Reference, ValueChange};
+use crate::model::{
+    Fingerprint, Lookup, Parameter, Pin, PinReport, PinState, Reference, ValueChange,
+};
 use crate::template::Template;
 
 /// A reference set against Parameter Store alone.
@@ -15,9 +17,9 @@ pub(super) struct Checked<'a> {
     pub named: Option<&'a Parameter>,
 }
 
-impl Checked<'_> {
+impl<'a> Checked<'a> {
     /// The version that the pin was taken from, if it is still there.
-    pub fn intact(&self) -> Option<&Parameter> {
+    pub fn intact(&self) -> Option<&'a Parameter> {
         self.named.filter(|p| Some(p.pin) == self.reference.pin())
     }
 }
@@ -122,6 +124,10 @@ impl<'a> Pins<'a> {
         self.0.iter()
     }
 
+    pub fn get(&self, reference: &Reference) -> Option<&Assessed<'a>> {
+        self.iter().find(|pin| pin.reference == reference)
+    }
+
     pub fn moving(&self) -> impl Iterator<Item = &Assessed<'a>> {
         self.iter().filter(|pin| pin.value.is_some())
     }
@@ -201,12 +207,14 @@ fn assess<'a>(
     if let (true, Some(target), Some(from)) = (moving, target, pin.reference.pin()) {
         let name = &pin.reference.name;
         let deployed = match pin.intact() {
-            Some(intact) => Some(intact.fingerprint(name, from)),
+            Some(intact) => Some(Fingerprint::of(&intact.as_version(name, from))),
             None => facts.fingerprint(name.clone(), from)?.clone(),
         };
         assessed.seen_healthy = deployed.is_some();
         assessed.value = Some(match deployed {
-            Some(deployed) if deployed == target.fingerprint(name, from) => ValueChange::Unchanged,
+            Some(deployed) if deployed.matches(&target.as_version(name, from)) => {
+                ValueChange::Unchanged
+            }
             // The same text encrypts differently each time.
             Some(_) if !target.is_secure() => ValueChange::Changed,
             _ => ValueChange::Unknown,

@@ -63,6 +63,8 @@ pub struct Policy {
     pub overwrites: Overwrites,
     /// How long a stack's parameters must have been left alone.
     pub quiet: Millis,
+    /// `--expect`: the digest of the versions that the waivers were given for.
+    pub expected: Option<String>,
     pub has_bucket: bool,
 }
 
@@ -74,6 +76,7 @@ impl Policy {
             allow: Vec::new(),
             overwrites: Overwrites::None,
             quiet: 0,
+            expected: None,
             has_bucket: false,
         }
     }
@@ -86,13 +89,18 @@ impl Policy {
         }
     }
 
-    /// Whether the rights that CloudFormation would use on `stack` extend to updating this type.
-    pub(super) fn may_update(&self, stack: &Stack, kind: &str) -> bool {
+    /// Whether CloudFormation would update `stack` with the function's own role.
+    pub(super) fn lends_own_role(&self, stack: &Stack) -> bool {
+        !self.is_operator() && !stack.has_service_role
+    }
+
+    /// Whether the function's own role may update this type.
+    pub(super) fn role_covers(&self, kind: &str) -> bool {
         match &self.actor {
-            Actor::Function { resource_types, .. } if !stack.has_service_role => {
-                resource_types.iter().any(|covered| covered.matches(kind))
+            Actor::Function { resource_types, .. } => {
+                resource_types.iter().any(|t| t.matches(kind))
             }
-            _ => true,
+            Actor::Operator { .. } => true,
         }
     }
 
@@ -116,6 +124,7 @@ impl Policy {
         more: impl IntoIterator<Item = String>,
     ) -> String {
         let mut words = vec!["ssm-pin", verb, subject, "--region", stack.region()];
+        words.extend(["--account", stack.account()]);
         if let Actor::Operator { options, .. } = &self.actor {
             words.extend(options.iter().map(String::as_str));
         }

@@ -5,7 +5,8 @@ use super::impact::Impact;
 use super::inputs::Inputs;
 use super::pins::Pins;
 use super::update::Draft;
-use super::{Answer, Context, Need};
+use super::{Answer, Context, Facts, Need};
+use crate::model::{Parameter, Reference};
 
 pub(super) struct Repair<'a> {
     pub pins: &'a Pins<'a>,
@@ -22,5 +23,20 @@ impl<'a> Repair<'a> {
         let impact = Impact::trace(context.facts, inputs)?;
         let draft = Draft::new(context, pins, inputs, &impact)?;
         Ok(Self { pins, inputs, impact, draft })
+    }
+
+    /// What a reference resolves to once the update has been made.
+    pub fn version_after<'f>(
+        &self,
+        facts: &'f Facts,
+        reference: &Reference,
+    ) -> Answer<Option<&'f Parameter>>
+    where
+        'a: 'f,
+    {
+        match self.pins.get(reference) {
+            Some(pin) => Ok(pin.target),
+            None => facts.parameters.get(&reference.lookup()),
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What ssm-pin knows about resource types that their schemas do not say.
 
-use crate::template::{Path, Unit};
+use crate::template::{Path, Unit, Value};
 
 pub(super) const FUNCTION: &str = "AWS::Lambda::Function";
 pub(super) const NESTED_STACK: &str = "AWS::CloudFormation::Stack";
@@ -73,36 +73,18 @@ const STATEFUL: &[&str] = &[
     "Timestream::Table",
 ];
 
-/// Types whose attributes the role in `template.yaml` can read, without their `AWS::`.
-const READABLE: &[&str] = &[
-    "ApiGateway::RestApi",
-    "ApiGatewayV2::Api",
-    "CloudFront::Distribution",
-    "Cognito::UserPool",
-    "DynamoDB::Table",
-    "EC2::LaunchTemplate",
-    "EC2::SecurityGroup",
-    "ECS::Cluster",
-    "ECS::Service",
-    "ElasticLoadBalancingV2::LoadBalancer",
-    "Events::EventBus",
-    "Events::Rule",
-    "IAM::Role",
-    "KMS::Key",
-    "Kinesis::Stream",
-    "Lambda::Alias",
-    "Lambda::Function",
-    "Lambda::Url",
-    "Lambda::Version",
-    "Logs::LogGroup",
-    "RDS::DBCluster",
-    "RDS::DBInstance",
-    "S3::Bucket",
-    "SNS::Topic",
-    "SQS::Queue",
-    "SSM::Parameter",
-    "StepFunctions::StateMachine",
+/// Lambda stopped updating functions on these long ago. AWS keeps moving the dates for later ones.
+#[rustfmt::skip]
+const BLOCKED_RUNTIMES: &[&str] = &[
+    "dotnet5.0", "dotnetcore1.0", "dotnetcore2.0", "dotnetcore2.1", "dotnetcore3.1", "nodejs",
+    "nodejs4.3", "nodejs4.3-edge", "nodejs6.10", "nodejs8.10", "nodejs10.x", "nodejs12.x",
+    "python2.7", "python3.6", "ruby2.5",
 ];
+
+pub(super) fn has_blocked_runtime(unit: &Unit) -> bool {
+    let runtime = unit.property("Runtime").and_then(Value::as_text);
+    unit.kind == FUNCTION && runtime.is_some_and(|runtime| BLOCKED_RUNTIMES.contains(&runtime))
+}
 
 /// Where a changed value may go unasked. Whoever can write a parameter must not gain deploy rights,
 /// so nothing here chooses code, permissions or networks.
@@ -114,11 +96,6 @@ pub(super) fn is_plain_configuration(unit: &Unit, path: &Path) -> bool {
 
 pub(super) fn is_stateful(kind: &str) -> bool {
     kind.strip_prefix("AWS::").is_some_and(|kind| STATEFUL.contains(&kind))
-}
-
-/// A custom resource's attributes are stored with the stack, and take no rights.
-pub(super) fn is_readable(kind: &str) -> bool {
-    is_custom(kind) || kind.strip_prefix("AWS::").is_some_and(|kind| READABLE.contains(&kind))
 }
 
 pub(super) fn is_custom(kind: &str) -> bool {

@@ -4,26 +4,27 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::pins::check;
 use super::{Answer, Facts, Parameters, Policy, owned};
-use crate::model::{Fingerprint, Lookup, Millis, Name, Pin, PinState, Record};
+use crate::model::{Lookup, Millis, Name, Parameter, Pin, PinState, Record};
 
 pub struct Survey {
     pub record: Record,
-    /// Of the versions that its pins name, and of those that a repair would move them to.
-    pub fingerprints: BTreeMap<(Name, Pin), Fingerprint>,
+    /// To be fingerprinted: those that its pins name, and those that a repair would move them to.
+    pub versions: BTreeMap<(Name, Pin), Parameter>,
 }
 
 pub fn survey(facts: &Facts) -> Answer<Survey> {
-    let checked = check(&facts.versioned, &facts.parameters)?;
-    let pinned = checked.iter().filter(|pin| pin.reference.time.is_some());
-    let fingerprints = pinned.flat_map(|pin| {
-        let name = &pin.reference.name;
-        let versions = pin.named.into_iter().chain(pin.latest);
-        versions.map(|found| ((name.clone(), found.pin), found.fingerprint(name, found.pin)))
-    });
+    let mut versions = BTreeMap::new();
+    for pin in check(&facts.versioned, &facts.parameters)? {
+        if pin.reference.time.is_some() {
+            for found in pin.named.into_iter().chain(pin.latest) {
+                versions.insert((pin.reference.name.clone(), found.pin), found.clone());
+            }
+        }
+    }
     let named = facts.versioned.iter().filter(|r| facts.holds_no_value(&r.name));
     let versioned: BTreeSet<_> = named.cloned().collect();
     Ok(Survey {
-        fingerprints: fingerprints.collect(),
+        versions,
         record: Record {
             stack: facts.stack.id.clone(),
             partial: versioned.len() < facts.versioned.len(),

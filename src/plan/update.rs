@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::versioned;
+use super::holds::lack_to_update;
 use super::impact::Impact;
 use super::inputs::Inputs;
 use super::pins::{Assessed, Pins};
-use super::resource_types::{FUNCTION, is_custom, is_stateful};
+use super::resource_types::{FUNCTION, NESTED_STACK, has_blocked_runtime, is_custom, is_stateful};
 use super::stack_policy::StackPolicy;
-use super::{Answer, Context, Facts, Form, Policy, Stop};
-use crate::model::{Lookup, Name, Pin, PinState, Token, Update, digest};
+use super::{Answer, Context, Facts, Form, Stop};
+use crate::model::{
+    Lookup, Name, Pin, PinState, RepairKind, Token, TokenParts, Update, ValueChange, digest,
+};
 use crate::template::{Deployment, Error, Moves, Stamp, Unit};
 
 /// More than a marker adds to a template.
@@ -24,8 +27,13 @@ pub(super) struct Draft {
     pub owners_policy: StackPolicy,
     pub backstop: Option<String>,
     pub token: Token,
+    pub kind: RepairKind,
+    /// A digest of the versions that go out, for `--expect`.
+    pub targets: String,
+    /// Every resource that the update may touch.
+    pub touches: BTreeSet<String>,
     /// The resources to try the marker on, best first, if it is to have one.
-    pub carriers: Vec<String>,
+    carriers: Vec<String>,
     moves: Moves,
     /// The pins that its template is to have.
     written: BTreeSet<(Name, Pin)>,
@@ -52,32 +60,28 @@ impl Draft {
             }
         }
 
-        let moved = pins.moving().map(|pin| {
-            let to = pin.target.map(|target| target.pin.to_string());
-            let from = pin.reference.pin().map(String::from);
-            [Some(pin.reference.name.key().to_owned()), from, to]
-        });
-        let moved: Vec<_> = moved.flatten().flatten().collect();
-        let stack = &facts.stack;
-        let attempt = [
-            stack.id.to_string(),
-            stack.revision.to_string(),
-            format!("untimed={} marked={}", form.untimed, form.marked),
-        ];
-        let token = Token::new(&moved, &attempt);
+        let kind = if impact.is_empty() { RepairKind::Same } else { RepairKind::Rollout };
+        let token = token(context, kind, pins)?;
 
         let owners_policy = StackPolicy::read(facts)?;
         let (mut size, mut carriers) = (facts.template.spliced_size(&moves)?, Vec::new());
         if form.marked {
             size += MARKER_BYTES;
-            carriers = marker_carriers(facts, context.policy, &owners_policy)?;
+            carriers = marker_carriers(context, &owners_policy)?;
         }
+        // An update of a parent visits each nested stack, changed or not.
+        let mut touches: BTreeSet<_> = impact.resources.keys().map(ToString::to_string).collect();
+        touches.extend(inputs.after(facts).of_type(NESTED_STACK).map(|(id, _)| id.clone()));
+        touches.extend(carriers.iter().cloned());
         Ok(Self {
             size,
             backstop: owners_policy.backstop(facts, impact),
             carriers,
             owners_policy,
             token,
+            kind,
+            targets: targets(pins, inputs),
+            touches,
             moves,
             written,
 
@@ -116,11 +120,51 @@ impl Draft {
             capabilities: stack.capabilities.clone(),
             temporary_policy,
             token: self.token,
+            kind: self.kind,
+            touches: self.touches,
             revision: stack.revision.clone(),
             root: stack.root.clone(),
             unpinned: self.unpinned,
         })
     }
+}
+
+fn token(context: &Context, kind: RepairKind, pins: &Pins) -> Answer<Token> {
+    let (stack, form) = (&context.facts.stack, context.occasion.form);
+    let (mut moves, mut changed) = (Vec::new(), Vec::new());
+    for pin in pins.moving() {
+        if let (Some(from), Some(to)) = (pin.reference.pin(), pin.target) {
+            let name = &pin.reference.name;
+            moves.extend([name.key().to_owned(), from.to_string(), to.pin.to_string()]);
+            if pin.value != Some(ValueChange::Unchanged) {
+                changed.push((name, to.pin));
+            }
+        }
+    }
+    let attempt = [
+        stack.id.to_string(),
+        stack.revision.to_string(),
+        format!("untimed={} marked={}", form.untimed, form.marked),
+    ];
+    Ok(Token::new(&TokenParts {
+        kind,
+        moves: &moves,
+        attempt: &attempt,
+        is_lossless: false,
+        is_untransformed: false,
+        pins: &changed,
+    }))
+}
+
+/// It changes whenever a version that a waiver could let through does.
+fn targets(pins: &Pins, inputs: &Inputs) -> String {
+    let mut versions = Vec::new();
+    for pin in pins.moving() {
+        versions.extend(pin.target.map(|to| format!("{}:{}", pin.reference.name.key(), to.pin)));
+    }
+    // Only the version: such a name can hold a value.
+    versions.extend(inputs.unpinned_versions_that_move.iter().map(Pin::to_string));
+    digest(versions)[..12].to_owned()
 }
 
 fn stamp(pin: &Assessed, to: Pin, form: Form) -> Stamp {
@@ -138,8 +182,9 @@ fn stamp(pin: &Assessed, to: Pin, form: Form) -> Stamp {
 /// The resources that a change of `Metadata` can matter to least. It would be sent to a custom
 /// resource's provider, would update a nested stack, would set off `cfn-hup`, and might have a
 /// secret read again.
-fn marker_carriers(facts: &Facts, policy: &Policy, owners: &StackPolicy) -> Answer<Vec<String>> {
+fn marker_carriers(context: &Context, owners: &StackPolicy) -> Answer<Vec<String>> {
     const TRIES: usize = 3;
+    let facts = context.facts;
     let resources = facts.deployment.resources.iter();
     let mut candidates: Vec<_> = resources
         .filter(|(id, unit)| {
@@ -150,10 +195,11 @@ fn marker_carriers(facts: &Facts, policy: &Policy, owners: &StackPolicy) -> Answ
                 && metadata.is_none_or(|m| m.get("AWS::CloudFormation::Init").is_none())
                 && (!unit.reads_a_secret()
                     || (unit.kind == FUNCTION && facts.stack.has_service_role))
+                && !has_blocked_runtime(unit)
                 && owners.allows("Update:Modify", id, &unit.kind)
         })
         .collect();
-    let may_update = |unit: &Unit| policy.may_update(&facts.stack, &unit.kind);
+    let may_update = |unit: &Unit| lack_to_update(context, unit).is_none();
     if candidates.iter().any(|(_, unit)| may_update(unit)) {
         candidates.retain(|(_, unit)| may_update(unit));
     }

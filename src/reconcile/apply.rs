@@ -20,9 +20,7 @@ impl Engine {
         let url = url?;
         entry.backup = backup?;
         entry.operation = Some(update.token.clone());
-        if self.own_catalog().is_some() {
-            self.backups.leave_entry(update, entry).await;
-        }
+        self.backups.leave_entry(update, entry).await;
         let sent = self.send(update, url.as_deref()).await;
         sent.map_err(|error| Error::redacted(error, &observation.facts, &[]))
     }

@@ -2,7 +2,7 @@
 
 use super::{Cause, Error, Target};
 use crate::aws::Kind;
-use crate::model::{Code, Entry, Hold, Outcome, Revision, Usage};
+use crate::model::{Awaits, Entry, Hold, Outcome, Revision, Usage};
 use crate::plan::{OurOperation, Verdict};
 
 pub struct Visit {
@@ -34,12 +34,8 @@ pub enum Next {
     AwaitOurUpdate {
         replaces: Option<Revision>,
     },
-    /// Someone else's operation has to end, on the stack or its root.
-    AwaitOtherOperation,
-    /// The stack's parameters have to be left alone for the quiet period.
-    AwaitQuiet,
-    /// A missing parameter has to be created. Its event will bring the stack back.
-    AwaitParameter,
+    /// A hold has to clear by itself.
+    Await(Awaits),
 }
 
 /// Whether the catalog now knows what the stack reads.
@@ -73,15 +69,9 @@ impl Next {
 
     /// What clears by itself comes first, since the other holds may be different afterwards.
     fn when_held(holds: &[Hold]) -> Self {
-        let has = |code| holds.iter().any(|hold| hold.code == code);
-        if has(Code::Busy) {
-            Self::AwaitOtherOperation
-        } else if has(Code::Settling) {
-            Self::AwaitQuiet
-        } else if has(Code::MissingParameter) {
-            Self::AwaitParameter
-        } else {
-            Self::NeedsPerson
+        match holds.iter().filter_map(|hold| hold.awaits).min() {
+            Some(awaits) => Self::Await(awaits),
+            None => Self::NeedsPerson,
         }
     }
 }
@@ -120,13 +110,17 @@ impl Visit {
         }
     }
 
-    /// Whether another look shortly may end differently, with no event to prompt it.
-    pub fn is_worth_repeating(&self) -> bool {
+    /// The stack's next look, if one shortly may end differently and no event will prompt it.
+    pub fn follow_up(&self) -> Option<Target> {
         match self.next {
-            Next::TryAgain | Next::AwaitOtherOperation | Next::AwaitQuiet => true,
-            Next::Done | Next::NeedsPerson | Next::AwaitOurUpdate { .. } | Next::AwaitParameter => {
-                self.coverage == Coverage::Interrupted
+            // However long that takes: the wait costs no call about this stack.
+            Next::Await(Awaits::Turn(kind)) => {
+                Some(Target { turn: Some(kind), ..self.target.clone() })
             }
+            Next::TryAgain | Next::Await(Awaits::Operation | Awaits::Quiet) => self.target.again(),
+            _ if self.coverage == Coverage::Interrupted => self.target.again(),
+            Next::Done | Next::NeedsPerson => None,
+            Next::AwaitOurUpdate { .. } | Next::Await(Awaits::Parameter) => None,
         }
     }
 
@@ -141,6 +135,6 @@ impl Visit {
             }
             Found::Usage(_) | Found::Error(..) => false,
         };
-        is_silent && self.coverage == Coverage::Covered
+        is_silent && self.next == Next::Done && self.coverage == Coverage::Covered
     }
 }

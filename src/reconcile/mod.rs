@@ -10,6 +10,7 @@ mod read;
 mod request;
 mod scan;
 mod screen;
+mod slow_start;
 mod visit;
 mod wait;
 
@@ -24,7 +25,7 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::aws::{Aws, Bucket};
 use crate::catalog::{Backups, Catalog};
-use crate::model::{Millis, Name, Outcome, Report, Schema};
+use crate::model::{Millis, Name, Outcome, RepairKind, Report, Schema, Trials};
 
 pub use ending::{Coverage, Found, Next, Visit};
 pub use error::Error;
@@ -58,10 +59,11 @@ pub struct Engine {
     pub aws: Arc<Aws>,
     pub catalog: Option<Catalog>,
     pub scope: Scope,
-    /// Only the function maintains the catalog. An operator's commands read it.
-    keeps_catalog: bool,
+    /// Only the function maintains the catalog and starts slowly. An operator's commands read it.
+    is_function: bool,
     backups: Backups,
     schemas: Mutex<BTreeMap<String, CachedSchema>>,
+    trials: Mutex<BTreeMap<RepairKind, Trials>>,
     on_activity: Box<dyn Fn(Activity) + Send + Sync>,
 }
 
@@ -121,8 +123,9 @@ impl Engine {
             backups: Backups { bucket, directory: None },
             aws,
             scope,
-            keeps_catalog: true,
+            is_function: true,
             schemas: Mutex::default(),
+            trials: Mutex::default(),
             on_activity: Box::new(|_| {}),
         }
     }
@@ -135,7 +138,7 @@ impl Engine {
         on_activity: impl Fn(Activity) + Send + Sync + 'static,
     ) -> Self {
         let mut engine = Self::for_function(aws, bucket, Scope::default());
-        engine.keeps_catalog = false;
+        engine.is_function = false;
         engine.backups.directory = Some(directory);
         engine.on_activity = Box::new(on_activity);
         engine
@@ -143,7 +146,7 @@ impl Engine {
 
     /// The catalog, if this engine is the one that writes it.
     fn own_catalog(&self) -> Option<&Catalog> {
-        if self.keeps_catalog { self.catalog.as_ref() } else { None }
+        if self.is_function { self.catalog.as_ref() } else { None }
     }
 
     /// Takes the given stacks, or with none the whole account, through to the end.
@@ -181,40 +184,40 @@ impl Engine {
     /// Looks at each stack, and starts its repair if that is the goal. It does not wait for any.
     pub async fn visit_all(&self, request: &Request, targets: Vec<Target>) -> Run {
         (self.on_activity)(Activity::Found(targets.len()));
-        let turns = stream::iter(targets).enumerate().map(async |(index, target)| {
+        let visits = stream::iter(targets).enumerate().map(async |(index, target)| {
             // The first always gets its turn, so that work which is handed on moves forward.
             if index > 0 && request.is_late() {
-                return Turn::NoTime(target);
+                return Reached::NoTime(target);
             }
-            self.take_turn(request, target).await
+            self.visit_in_time(request, target).await
         });
-        let mut turns = std::pin::pin!(turns.buffer_unordered(STACKS_AT_ONCE));
+        let mut visits = std::pin::pin!(visits.buffer_unordered(STACKS_AT_ONCE));
         let mut run = Run::default();
-        while let Some(turn) = turns.next().await {
-            match turn {
-                Turn::Visited(visit) => run.add(*visit),
-                Turn::NoTime(target) => run.unreached.push(target),
+        while let Some(reached) = visits.next().await {
+            match reached {
+                Reached::Visited(visit) => run.add(*visit),
+                Reached::NoTime(target) => run.unreached.push(target),
             }
         }
         run
     }
 
-    async fn take_turn(&self, request: &Request, target: Target) -> Turn {
+    async fn visit_in_time(&self, request: &Request, target: Target) -> Reached {
         let visit = self.visit(request, target.clone(), None);
         let visit = within(request.deadline.map(|at| at + GRACE), visit).await;
         (self.on_activity)(Activity::Checked(1));
         match (visit, target.again()) {
-            (Some(visit), _) => Turn::Visited(Box::new(visit)),
-            (None, Some(again)) => Turn::NoTime(again),
+            (Some(visit), _) => Reached::Visited(Box::new(visit)),
+            (None, Some(again)) => Reached::NoTime(again),
             (None, None) => {
                 let failed = Visit::failed(target, None, &Error::OutOfTime, Coverage::Interrupted);
-                Turn::Visited(Box::new(failed))
+                Reached::Visited(Box::new(failed))
             }
         }
     }
 }
 
-enum Turn {
+enum Reached {
     Visited(Box<Visit>),
     /// It is to be handed on.
     NoTime(Target),

@@ -116,6 +116,8 @@ impl Engine {
             Need::ChangeSets => Fact::ChangeSets(aws.change_sets(id).await?),
             Need::PhaseOf(other) => Fact::PhaseOf(aws.phase(other.as_str()).await?),
             Need::PhysicalIds => Fact::PhysicalIds(aws.physical_ids(id).await?),
+            Need::Live(kind, identifier) => Fact::Live(aws.live(kind, identifier).await?),
+            Need::Standing(kind) => Fact::Standing(self.standing(*kind).await?),
         }))
     }
 

@@ -58,7 +58,7 @@ impl Engine {
         let Some(catalog) = self.own_catalog() else {
             return Coverage::Covered;
         };
-        match catalog.store(&survey.record, &stack.revision, &survey.fingerprints).await {
+        match catalog.store(&survey.record, &stack.revision, &survey.versions).await {
             Ok(()) => Coverage::Covered,
             Err(error) => {
                 tracing::warn!(stack = stack.id.as_str(), %error, "it was not catalogued");

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 use wildmatch::WildMatch;
 
-use crate::model::{Effects, Name, Record, StackId, Token};
+use crate::model::{Effects, Name, Record, RepairKind, StackId, Token};
 use crate::plan::Policy;
 
 /// With the default quiet period, five minutes. After that a status event or a sweep takes over.
@@ -78,6 +78,9 @@ pub struct Target {
     pub operation: Option<Token>,
     #[serde(default)]
     pub attempts: u32,
+    /// It was last found waiting for its turn at this kind of repair.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<RepairKind>,
     /// The changes that a person has seen and confirmed. No others are made.
     #[serde(skip)]
     pub approved: Option<Effects>,
@@ -85,7 +88,14 @@ pub struct Target {
 
 impl Target {
     pub fn new(stack: &str, cause: Cause) -> Self {
-        Self { stack: stack.to_owned(), cause, operation: None, attempts: 0, approved: None }
+        Self {
+            stack: stack.to_owned(),
+            cause,
+            operation: None,
+            attempts: 0,
+            turn: None,
+            approved: None,
+        }
     }
 
     /// The stacks that someone gave by name or ARN, each once.
@@ -109,6 +119,8 @@ impl Target {
         self.cause = self.cause.max(later.cause);
         self.operation = later.operation.or(self.operation.take());
         self.attempts = self.attempts.min(later.attempts);
+        // `None` sorts first: any other reason to look is a reason not to wait.
+        self.turn = self.turn.min(later.turn);
     }
 }
 

@@ -9,10 +9,11 @@ use std::time::Duration;
 use futures::FutureExt;
 
 use super::observe::Observation;
+use super::slow_start::Turn;
 use super::{Cause, Coverage, Engine, Error, Found, Goal, Next, Request, Target, Visit, Wait};
 use crate::aws::{Kind, Refusal, Sent};
-use crate::model::{Entry, Outcome, Token};
-use crate::plan::{self, Occasion, OurOperation, Verdict};
+use crate::model::{Awaits, Entry, Outcome, RepairKind, Standing, Token};
+use crate::plan::{self, Fact, Need, Occasion, OurOperation, Verdict};
 
 /// Enough for each of CloudFormation's possible refusals, and a few races besides.
 const MAX_PLANS: u32 = 6;
@@ -25,6 +26,8 @@ pub(super) struct Visiting {
     pub coverage: Option<Coverage>,
     /// The plan that is being carried out.
     pub applying: Option<Entry>,
+    /// The turn that has been taken for it.
+    turn: Option<(RepairKind, Token)>,
 }
 
 impl Engine {
@@ -36,11 +39,16 @@ impl Engine {
         target: Target,
         sent: Option<&Entry>,
     ) -> Visit {
-        let mut visiting = Visiting { target, coverage: None, applying: None };
+        let mut visiting = Visiting { target, coverage: None, applying: None, turn: None };
         let work = AssertUnwindSafe(Box::pin(self.plan_and_apply(request, &mut visiting, sent)));
         let result = work.catch_unwind().await.unwrap_or(Err(Error::Panicked));
 
-        let Visiting { target, coverage, applying } = visiting;
+        let Visiting { target, coverage, applying, turn } = visiting;
+        if let Some((kind, token)) = turn
+            && !matches!(result, Ok((_, Next::AwaitOurUpdate { .. })))
+        {
+            self.give_up_turn(kind, &token).await;
+        }
         match result {
             Ok((found, next)) => {
                 Visit { target, found, next, coverage: coverage.unwrap_or(Coverage::Covered) }
@@ -58,6 +66,11 @@ impl Engine {
         visiting: &mut Visiting,
         sent: Option<&Entry>,
     ) -> Result<(Found, Next), Error> {
+        if let Some(kind) = visiting.target.turn.take()
+            && matches!(self.standing(kind).await?, Standing::Trying(_))
+        {
+            return Ok((Found::Nothing, Next::Await(Awaits::Turn(kind))));
+        }
         let mut occasion = Occasion {
             operation: visiting.target.operation.clone(),
             approved: visiting.target.approved.clone(),
@@ -78,8 +91,7 @@ impl Engine {
             occasion.unprompted = matches!(cause, Cause::StatusEvent | Cause::Sweep);
             occasion.will_return = request.wait == Wait::Never && cause != Cause::Sweep;
             observation.sought = occasion.operation.clone();
-            let planning = |facts: &_| plan::plan(facts, &request.policy, &occasion);
-            let verdict = self.decide(&mut observation, planning).await?;
+            let verdict = self.plan_in_turn(request, &occasion, &mut observation, visiting).await?;
             let Some(entry) = self.describe(&verdict, &observation, sent).await else {
                 return Ok((Found::Nothing, Next::Done));
             };
@@ -110,6 +122,39 @@ impl Engine {
             tokio::time::sleep(PAUSE * attempt).await;
         }
         Err(last_error)
+    }
+
+    /// A verdict that is to be acted on comes with its turn, where slow start calls for one.
+    async fn plan_in_turn(
+        &self,
+        request: &Request,
+        occasion: &Occasion,
+        observation: &mut Observation,
+        visiting: &mut Visiting,
+    ) -> Result<Verdict, Error> {
+        let planning = |facts: &_| plan::plan(facts, &request.policy, occasion);
+        let verdict = self.decide(observation, planning).await?;
+        if let Some(token) = &occasion.operation {
+            self.count_trial(observation, token).await;
+        }
+        let Verdict::Ready(ready) = &verdict else {
+            return Ok(verdict);
+        };
+        if !ready.may_be_sent || request.goal != Goal::Repair {
+            return Ok(verdict);
+        }
+        let (kind, token) = (ready.update.kind, ready.update.token.clone());
+        match self.take_turn(&ready.update).await? {
+            Turn::NotNeeded => Ok(verdict),
+            Turn::Taken => {
+                visiting.turn = Some((kind, token));
+                Ok(verdict)
+            }
+            Turn::Wait(standing) => {
+                observation.facts.learn(Need::Standing(kind), Fact::Standing(standing));
+                self.decide(observation, planning).await
+            }
+        }
     }
 
     async fn usage(

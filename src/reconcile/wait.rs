@@ -4,7 +4,7 @@ use futures::future;
 
 use super::{Activity, Engine, Error, Found, Goal, Next, Request, Run, Visit, Wait, within};
 use crate::aws::Polling;
-use crate::model::Phase;
+use crate::model::{Awaits, Phase, Standing};
 
 /// A stack that is still not settled after so many operations is reported as it is.
 const MAX_WAITS: usize = 10;
@@ -48,6 +48,12 @@ impl Engine {
         let mut polling = Polling::new();
         loop {
             polling.pause().await;
+            if let Next::Await(Awaits::Turn(kind)) = visit.next {
+                match self.standing(kind).await? {
+                    Standing::Trying(_) => continue,
+                    _ => return Ok(()),
+                }
+            }
             let Some(stack) = self.aws.stack(&visit.target.stack).await? else {
                 return Ok(());
             };
@@ -57,7 +63,7 @@ impl Engine {
                 (Next::AwaitOurUpdate { replaces: Some(revision) }, _) => {
                     stack.revision != *revision || polling.is_slowest()
                 }
-                (Next::AwaitOtherOperation, Some(root)) => {
+                (Next::Await(Awaits::Operation), Some(root)) => {
                     self.aws.phase(root.as_str()).await? != Phase::Busy
                 }
                 _ => true,
@@ -71,8 +77,8 @@ impl Engine {
 
 fn is_waited_for(request: &Request, next: &Next) -> bool {
     match next {
-        Next::AwaitOurUpdate { .. } => request.wait != Wait::Never,
-        Next::AwaitOtherOperation => request.wait == Wait::ForEverything,
+        Next::AwaitOurUpdate { .. } | Next::Await(Awaits::Turn(_)) => request.wait != Wait::Never,
+        Next::Await(Awaits::Operation) => request.wait == Wait::ForEverything,
         _ => false,
     }
 }

@@ -77,6 +77,10 @@ impl Bindings {
         bindings
     }
 
+    pub fn is_list(&self, key: &str) -> bool {
+        self.lists.contains(key)
+    }
+
     /// Gives a parameter a new value, or with `None` a new value that we cannot see.
     pub fn change(&mut self, key: &str, value: Option<&Secret>) {
         self.bind(key, value.map(Secret::expose), true);

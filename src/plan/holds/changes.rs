@@ -1,15 +1,12 @@
 //! Holds that come from what the repair would change.
 
-use std::collections::BTreeMap;
-
-use crate::model::{Action, Code, Hold, Reference};
+use crate::model::{Action, Code, Hold};
 use crate::plan::impact::{Affected, Impact, Touch};
 use crate::plan::inputs::Why;
 use crate::plan::repair::Repair;
-use crate::plan::resource_types::{FUNCTION, NESTED_STACK, is_stateful};
+use crate::plan::resource_types::{NESTED_STACK, is_stateful};
 use crate::plan::stack_policy::permission;
 use crate::plan::{Answer, Facts, Need};
-use crate::template::Value;
 
 /// `replacement`, `stateful`, both, or else `changed-value`, for each resource that changes in more
 /// than plain configuration.
@@ -56,47 +53,6 @@ fn destruction(affected: &Affected) -> String {
         _ => format!("no {policy} keeps the old one, so it would be deleted"),
     };
     format!("{effect}; {fate}. Allow it only if that is intended")
-}
-
-/// Lambda would refuse the value, and the update would roll back to the broken template.
-pub(super) fn over_limit(facts: &Facts, repair: &Repair) -> Vec<Hold> {
-    const MAX_DESCRIPTION: usize = 256;
-    const MAX_ENVIRONMENT: usize = 4096;
-    /// The quotes, colon and comma that Lambda counts with each variable.
-    const PER_VARIABLE: usize = 6;
-    let targets: BTreeMap<_, _> =
-        repair.pins.iter().map(|pin| (pin.reference, pin.target)).collect();
-    let length = |reference: &Reference| {
-        let unpinned = || facts.parameters.get(&reference.lookup()).ok().flatten();
-        let found = targets.get(reference).map_or_else(unpinned, |target| *target);
-        let readable = found.filter(|found| !found.is_secure());
-        readable.map_or(0, |found| found.value.expose().chars().count())
-    };
-    let after = &repair.inputs.after(facts).resources;
-    let holds = repair.impact.resources.keys().filter_map(|id| {
-        let unit = after.get(*id).filter(|unit| unit.kind == FUNCTION)?;
-        let description = unit.property("Description").map_or(0, |d| d.least_length(&length));
-        let environment = match unit.property("Environment").and_then(|e| e.get("Variables")) {
-            Some(Value::Map(variables)) => variables
-                .iter()
-                .filter(|(_, value)| matches!(value, Value::Text(_) | Value::Concat(_)))
-                .map(|(key, value)| key.len() + value.least_length(&length) + PER_VARIABLE)
-                .sum(),
-            _ => 0,
-        };
-        let (property, limit) = [
-            (description > MAX_DESCRIPTION).then_some(("Description", MAX_DESCRIPTION)),
-            (environment > MAX_ENVIRONMENT).then_some(("Environment", MAX_ENVIRONMENT)),
-        ]
-        .into_iter()
-        .find_map(|over| over)?;
-        let message = format!(
-            "{id}: {property} would be over Lambda's limit of {limit} characters, and the update \
-             would fail. Shorten the value"
-        );
-        Some(Hold::on(Code::WouldFail, id, message))
-    });
-    holds.collect()
 }
 
 pub(super) fn side_effect(repair: &Repair) -> Vec<Hold> {

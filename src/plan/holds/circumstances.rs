@@ -1,6 +1,6 @@
 //! Holds that come from the state of the stack, whatever the repair would change.
 
-use crate::model::{Code, Hold, MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Phase};
+use crate::model::{Awaits, Code, Hold, MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Phase, Standing};
 use crate::plan::repair::Repair;
 use crate::plan::{Answer, Context, Facts};
 
@@ -90,6 +90,37 @@ pub(super) fn pending_change_set(facts: &Facts) -> Answer<Option<Hold>> {
         pending.join(", ")
     );
     Ok(Some(Hold::new(Code::PendingChangeSet, message)))
+}
+
+pub(super) fn rollback_triggers(facts: &Facts) -> Option<Hold> {
+    if !facts.stack.has_rollback_triggers {
+        return None;
+    }
+    let message = "the stack has rollback alarms, and one that is firing or deleted would roll the \
+                   repair back. Check that they are all OK, then allow this";
+    Some(Hold::new(Code::RollbackTriggers, message))
+}
+
+/// Repairs of a kind that has not yet succeeded here go one at a time, and stop if they fail.
+pub(super) fn slow_start(facts: &Facts, repair: &Repair) -> Answer<Option<Hold>> {
+    let kind = repair.draft.kind;
+    Ok(match facts.standing(kind)? {
+        Standing::Trying(stack) if *stack != facts.stack.id => {
+            let message = format!(
+                "ssm-pin is trying its first repair of this kind on {}. This one follows when that \
+                 has succeeded",
+                stack.name()
+            );
+            Some(Hold::new(Code::Busy, message).until(Awaits::Turn(kind)))
+        }
+        Standing::Failing => {
+            let message = "repairs of this kind have failed twice here and never succeeded, so \
+                           ssm-pin tries only one a day. Run `ssm-pin selftest`, then the command: \
+                           its success lets the rest follow";
+            Some(Hold::new(Code::Unproven, message))
+        }
+        Standing::Proven | Standing::Open | Standing::Trying(_) => None,
+    })
 }
 
 pub(super) fn backlog(context: &Context, repair: &Repair) -> Option<Hold> {

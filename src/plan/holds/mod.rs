@@ -2,14 +2,20 @@
 
 mod changes;
 mod circumstances;
+mod drift;
 mod permissions;
+mod placeholder;
+mod would_fail;
+
+use std::collections::BTreeSet;
 
 use super::pins::Pins;
 use super::repair::Repair;
 use super::{Answer, Context, Facts};
-use crate::model::{Code, Hold, Lookup, Phase, PinState};
+use crate::model::{Awaits, Code, Hold, Lookup, Phase, PinState};
 
 pub(super) use changes::of_resources;
+pub(super) use permissions::lack_to_update;
 
 /// The holds that clear by themselves, and that can be seen without working the repair out.
 pub(super) fn waiting(context: &Context, pins: &Pins) -> Answer<Vec<Hold>> {
@@ -37,15 +43,25 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     holds.extend(circumstances::question_mark(context, repair));
     holds.extend(circumstances::managed(facts));
     holds.extend(circumstances::pending_change_set(facts)?);
+    holds.extend(circumstances::rollback_triggers(facts));
     holds.extend(circumstances::backlog(context, repair));
     holds.extend(circumstances::failed_before(facts, repair)?);
     holds.extend(changes::of_resources(&repair.impact));
-    holds.extend(changes::over_limit(facts, repair));
+    holds.extend(would_fail::would_fail(facts, repair)?);
+    holds.extend(placeholder::placeholder(facts, repair)?);
     holds.extend(changes::side_effect(repair));
     holds.extend(changes::stack_policy(repair));
     holds.extend(changes::export_in_use(facts, repair)?);
     holds.extend(changes::nested(facts, repair));
-    holds.extend(permissions::permissions(context, repair));
+    holds.extend(permissions::permissions(context, repair)?);
+
+    // These two take calls that a repair which is held anyway can do without.
+    let standing = holds.iter().filter(|hold| !context.is_waived(hold));
+    let held_anyway: BTreeSet<_> = standing.filter_map(|hold| hold.resource.as_deref()).collect();
+    holds.extend(drift::drifted(facts, repair, &held_anyway)?);
+    if !context.policy.is_operator() && holds.iter().all(|hold| context.is_waived(hold)) {
+        holds.extend(circumstances::slow_start(facts, repair)?);
+    }
     holds.sort();
     holds.dedup();
     Ok(holds)
@@ -54,7 +70,7 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
 fn missing_parameter(facts: &Facts, lookup: &Lookup) -> Hold {
     let lookup = facts.label_lookup(lookup);
     let message = format!("{lookup} does not exist. Create it, and the repair can go ahead");
-    Hold::new(Code::MissingParameter, message)
+    Hold::new(Code::MissingParameter, message).until(Awaits::Parameter)
 }
 
 fn busy(facts: &Facts) -> Answer<Option<Hold>> {
@@ -68,7 +84,8 @@ fn busy(facts: &Facts) -> Answer<Option<Hold>> {
     } else {
         return Ok(None);
     };
-    Ok(Some(Hold::new(Code::Busy, format!("{message}. The repair can go ahead when that ends"))))
+    let message = format!("{message}. The repair can go ahead when that ends");
+    Ok(Some(Hold::new(Code::Busy, message).until(Awaits::Operation)))
 }
 
 fn settling(context: &Context) -> Answer<Option<Hold>> {
@@ -83,7 +100,7 @@ fn settling(context: &Context) -> Answer<Option<Hold>> {
         if latest.is_some_and(|latest| facts.now - latest.pin.time < quiet) {
             let (name, seconds) = (facts.label(name), quiet / 1000);
             let message = format!("{name} changed under {seconds} s ago, and more may follow");
-            return Ok(Some(Hold::new(Code::Settling, message)));
+            return Ok(Some(Hold::new(Code::Settling, message).until(Awaits::Quiet)));
         }
     }
     Ok(None)

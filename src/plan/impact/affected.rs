@@ -82,6 +82,13 @@ impl<'a> Affected<'a> {
         true
     }
 
+    pub fn schema(&self) -> Option<&'a Schema> {
+        match self.behaviour {
+            Behaviour::Described(schema) => Some(schema),
+            Behaviour::Plain | Behaviour::Unknown => None,
+        }
+    }
+
     pub fn deciding_touch(&self) -> &Touch {
         &self.touches[0]
     }

@@ -49,6 +49,8 @@ impl MovingValue {
 pub(super) enum Takes {
     #[strum(to_string = "String or StringList")]
     Unencrypted,
+    String,
+    StringList,
     SecureString,
     /// An `AWS::SSM::Parameter::Name`, which only has to exist.
     Anything,
@@ -62,6 +64,8 @@ impl Takes {
     fn admits(self, kind: ParameterType) -> bool {
         match self {
             Self::Unencrypted => kind != ParameterType::SecureString,
+            Self::String => kind == ParameterType::String,
+            Self::StringList => kind == ParameterType::StringList,
             Self::SecureString => kind == ParameterType::SecureString,
             Self::Anything => true,
         }
@@ -83,6 +87,8 @@ pub(super) struct Inputs {
     pub mistyped: BTreeSet<(Name, Takes)>,
     /// The versions found for lookups that have no pin.
     pub unpinned: BTreeMap<Lookup, Pin>,
+    /// Those of them that may not be what is deployed.
+    pub unpinned_versions_that_move: BTreeSet<Pin>,
 }
 
 impl Inputs {
@@ -118,7 +124,10 @@ impl Inputs {
         facts.parameters.require(references.iter().map(Reference::lookup))?;
         for reference in references {
             let found = self.look_up(facts, reference.lookup(), Takes::of(&reference))?;
-            if found.is_some_and(|found| found.pin.time >= deployed_since) {
+            if let Some(found) = found
+                && found.pin.time >= deployed_since
+            {
+                self.unpinned_versions_that_move.insert(found.pin);
                 let (label, why) = (facts.label(&reference.name), why(pins, &reference.name));
                 self.references.insert(reference, MovingValue { label, why });
             }

@@ -2,10 +2,10 @@
 //! `UsePreviousValue`.
 
 use super::{Inputs, MovingValue, Takes, Why, why};
-use crate::model::{Parameter, Secret};
+use crate::model::{Parameter, ParameterType, Secret, ValueChange};
 use crate::plan::pins::Pins;
 use crate::plan::{Answer, Facts};
-use crate::template::Deployment;
+use crate::template::{Deployment, mask};
 
 impl Inputs {
     pub(super) fn add_stack_parameters(&mut self, facts: &Facts, pins: &Pins) -> Answer<()> {
@@ -21,7 +21,11 @@ impl Inputs {
                 }
                 continue;
             };
-            let takes = if parameter.fetches_value { Takes::Unencrypted } else { Takes::Anything };
+            let takes = match (parameter.fetches_value, facts.bindings.is_list(key)) {
+                (false, _) => Takes::Anything,
+                (true, false) => Takes::String,
+                (true, true) => Takes::StringList,
+            };
             let Some(new) = self.look_up(facts, lookup.clone(), takes)? else {
                 continue;
             };
@@ -29,12 +33,13 @@ impl Inputs {
                 continue;
             }
 
-            match deployed_value(facts, key, new)? {
-                Some(deployed) if *deployed == new.value => continue,
-                Some(_) => {}
-                None => before.forget(key),
+            match compare(facts, key, new)? {
+                ValueChange::Unchanged => continue,
+                ValueChange::Changed => {}
+                ValueChange::Unknown => before.forget(key),
             }
             after.change(key, Some(&new.value));
+            self.unpinned_versions_that_move.insert(new.pin);
             let why = why(pins, &lookup.name);
             self.stack_parameters.insert(key.clone(), MovingValue { label, why });
         }
@@ -48,13 +53,32 @@ impl Inputs {
     }
 }
 
-/// `ResolvedValue` dates from the last operation. If that was no deploy, it may show a version that
-/// never went out.
-fn deployed_value<'a>(facts: &'a Facts, key: &str, new: &Parameter) -> Answer<Option<&'a Secret>> {
+/// Sets the new value against `ResolvedValue`, which is all that CloudFormation tells of the old.
+fn compare(facts: &Facts, key: &str, new: &Parameter) -> Answer<ValueChange> {
     let history = facts.history()?;
     let is_newer_than_deploy = new.pin.time >= history.deployed_since();
+    // It dates from the last operation. If that was no deploy, it may show what never went out.
     if is_newer_than_deploy && !history.ends_with_a_deploy() {
-        return Ok(None);
+        return Ok(ValueChange::Unknown);
     }
-    Ok(facts.stack.parameters.get(key).and_then(|given| given.resolved.as_ref()))
+    let Some(resolved) = facts.stack.parameters.get(key).and_then(|given| given.resolved.as_ref())
+    else {
+        return Ok(ValueChange::Unknown);
+    };
+
+    // It has `?` for each non-ASCII character, and a list's items are trimmed.
+    let as_resolved = |value: &Secret| match new.kind {
+        ParameterType::StringList => {
+            mask(&Vec::from_iter(value.expose().split(',').map(str::trim)).join(","))
+        }
+        _ => mask(value.expose()),
+    };
+    let may_hide_a_change = resolved.expose().contains('?') && !new.value.expose().is_ascii();
+    Ok(if as_resolved(resolved) != as_resolved(&new.value) {
+        ValueChange::Changed
+    } else if may_hide_a_change && is_newer_than_deploy {
+        ValueChange::Unknown
+    } else {
+        ValueChange::Unchanged
+    })
 }

@@ -28,6 +28,7 @@ fn stack(parameters: &[(&str, &str)]) -> Stack {
         tag_keys: Vec::new(),
         exports: Default::default(),
         has_service_role: false,
+        has_rollback_triggers: false,
         root: None,
     }
 }

@@ -94,6 +94,7 @@ fn is_true(hold: &Hold, sim: &Sim, design: &Design, truth: &Truth, worst: &Previ
     let mut inputs = truth.inputs.iter();
     match hold.code {
         Code::Busy | Code::Settling | Code::TooLarge | Code::WouldFail => false,
+        Code::Drifted | Code::Placeholder | Code::RollbackTriggers | Code::Unproven => false,
         Code::MissingParameter => inputs.any(|input| input.target.is_none()),
         Code::ParameterType => inputs.any(Input::is_mistyped),
         Code::Backlog => inputs.any(|input| input.is_gone && !input.has_fingerprint(sim)),

@@ -1,0 +1,80 @@
+//! Slow start: how far an installation has come with one kind of repair.
+//!
+//! Each kind rests on assumptions about AWS, and a wrong one must not reach many stacks. So repairs
+//! of a kind go one at a time until one has succeeded, and stop once two have failed.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DAY, Millis, StackId, Token};
+
+const FAILURES_TOLERATED: usize = 2;
+
+/// This is a stored format: see `docs/catalog.md`.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Trials {
+    pub proven: bool,
+    pub running: Option<Trial>,
+    failures: BTreeSet<Token>,
+    last_failure: Millis,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    pub stack: StackId,
+    pub token: Token,
+    /// When the turn was taken. The update is sent afterwards, or perhaps never.
+    pub claimed: Millis,
+    /// The resources that the update is expected to touch.
+    pub planned: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Standing {
+    /// One has succeeded, so any number may run.
+    Proven,
+    /// One may be tried.
+    Open,
+    /// One is being tried on this stack, and the others wait.
+    Trying(StackId),
+    /// Too many have failed. One more is tried a day after the last.
+    Failing,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrialResult {
+    Succeeded,
+    /// It rolled back, or touched a resource that it was not planned to.
+    Failed,
+    /// It was never accepted, or shows nothing either way.
+    Void,
+}
+
+impl Trials {
+    pub fn standing(&self, now: Millis) -> Standing {
+        if self.proven {
+            Standing::Proven
+        } else if let Some(trial) = &self.running {
+            Standing::Trying(trial.stack.clone())
+        } else if self.failures.len() >= FAILURES_TOLERATED && now - self.last_failure < DAY {
+            Standing::Failing
+        } else {
+            Standing::Open
+        }
+    }
+
+    /// The same result may be recorded any number of times.
+    pub fn record(&mut self, token: &Token, result: TrialResult, now: Millis) {
+        self.running.take_if(|trial| trial.token == *token);
+        match result {
+            TrialResult::Succeeded => *self = Self { proven: true, ..Self::default() },
+            TrialResult::Failed if !self.proven && !self.failures.contains(token) => {
+                self.failures.insert(token.clone());
+                self.last_failure = now;
+            }
+            TrialResult::Failed | TrialResult::Void => {}
+        }
+    }
+}

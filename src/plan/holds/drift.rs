@@ -1,0 +1,75 @@
+//! An update sets a resource to what its template says, over whatever was changed by hand, by a
+//! pipeline or by scaling.
+
+use std::collections::BTreeSet;
+
+use crate::model::{Action, Code, Hold};
+use crate::plan::repair::Repair;
+use crate::plan::resource_types::FUNCTION;
+use crate::plan::running::{Reading, Running};
+use crate::plan::{Answer, Facts};
+use crate::template::Path;
+
+/// `held_anyway` are the resources that need not be read.
+pub(super) fn drifted(
+    facts: &Facts,
+    repair: &Repair,
+    held_anyway: &BTreeSet<&str>,
+) -> Answer<Vec<Hold>> {
+    let deployed = &repair.inputs.before(facts).resources;
+    let mut updated = Vec::new();
+    for (id, affected) in &repair.impact.resources {
+        let may_stay = affected.action == Action::Update || !affected.is_certain;
+        if let Some(unit) = deployed.get(*id)
+            && may_stay
+            && !held_anyway.contains(id)
+        {
+            updated.push((*id, unit));
+        }
+    }
+    if updated.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let running = Running::new(facts, updated.iter().map(|(_, unit)| *unit))?;
+    let mut holds = Vec::new();
+    for ((id, unit), reading) in updated.iter().zip(running.read_all(&updated)?) {
+        // One that a condition on a hidden value left out was never there.
+        if unit.body.get("Condition").is_some() && !facts.physical_ids()?.contains_key(*id) {
+            continue;
+        }
+        let message = match reading {
+            Reading::Found(resource) => match resource.drift().as_slice() {
+                [] => continue,
+                paths => format!(
+                    "{id}: {} changed outside CloudFormation, and the repair would undo that. \
+                     Put the change in the template first, or allow this",
+                    listed(paths)
+                ),
+            },
+            Reading::NotFound => format!(
+                "{id} was not found, and may have been deleted outside CloudFormation. Allow this \
+                 only if it is there: otherwise the update fails"
+            ),
+            // A function's configuration goes out unasked only because it can be looked at first.
+            Reading::NoReadHandler if unit.kind != FUNCTION => continue,
+            Reading::Unreadable | Reading::NoReadHandler => format!(
+                "{id} could not be read through Cloud Control, so the repair might undo a change \
+                 made outside CloudFormation. Grant cloudformation:GetResource and the right to \
+                 describe it, or allow this"
+            ),
+        };
+        holds.push(Hold::on(Code::Drifted, id, message));
+    }
+    Ok(holds)
+}
+
+fn listed(paths: &[Path]) -> String {
+    const SHOWN: usize = 5;
+    let shown: Vec<_> = paths.iter().take(SHOWN).map(Path::to_string).collect();
+    match paths.len() {
+        1 => format!("{} was", shown[0]),
+        count if count > SHOWN => format!("{} and {} more were", shown.join(", "), count - SHOWN),
+        _ => format!("{} were", shown.join(", ")),
+    }
+}

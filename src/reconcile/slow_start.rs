@@ -1,0 +1,176 @@
+//! Has repairs of an unproven kind take turns, across invocations. [`Trials`] has the rules.
+//!
+//! The stored state says only whose turn it is. How that turn ended is read from the stack's own
+//! events by whoever asks next, so a lost event or a crash leaves nobody waiting.
+
+use std::collections::BTreeSet;
+
+use super::observe::Observation;
+use super::{Engine, Error};
+use crate::aws::{Kind, Written};
+use crate::model::{
+    History, Millis, OperationState, Phase, RepairKind, Standing, Token, Trial, TrialResult,
+    Trials, Update,
+};
+
+/// A turn whose update has not appeared after so long was taken by an invocation that died.
+const LEASE: Millis = 2 * 60 * 1000;
+/// Each lost race means that another invocation has moved things on.
+const MAX_RACES: usize = 5;
+
+pub(super) enum Turn {
+    /// The kind is proven, or this is the command.
+    NotNeeded,
+    Taken,
+    /// Another stack has it.
+    Wait(Standing),
+}
+
+impl Engine {
+    pub(super) async fn standing(&self, kind: RepairKind) -> Result<Standing, Error> {
+        let trials = self.revise_trials(kind, async |trials| self.catch_up(trials, LEASE).await);
+        Ok(trials.await?.standing(self.aws.now()))
+    }
+
+    pub(super) async fn take_turn(&self, update: &Update) -> Result<Turn, Error> {
+        if !self.is_function {
+            return Ok(Turn::NotNeeded);
+        }
+        let ours = Trial {
+            stack: update.stack.clone(),
+            token: update.token.clone(),
+            claimed: self.aws.now(),
+            planned: update.touches.clone(),
+        };
+        let trials = self.revise_trials(update.kind, async |trials| {
+            if trials.running.as_ref().is_none_or(|running| running.stack == ours.stack) {
+                trials.running = Some(ours.clone());
+            }
+            Ok(())
+        });
+        Ok(match trials.await?.standing(self.aws.now()) {
+            Standing::Proven => Turn::NotNeeded,
+            Standing::Trying(stack) if stack == ours.stack => Turn::Taken,
+            other => Turn::Wait(other),
+        })
+    }
+
+    /// Frees the turn at once if the update was not accepted after all. Otherwise the lease does.
+    pub(super) async fn give_up_turn(&self, kind: RepairKind, token: &Token) {
+        let freeing = self.revise_trials(kind, async |trials| match &trials.running {
+            Some(running) if running.token == *token => self.catch_up(trials, 0).await,
+            _ => Ok(()),
+        });
+        if let Err(error) = freeing.await {
+            tracing::warn!(%error, "other repairs may wait two minutes for their turn");
+        }
+    }
+
+    /// Counts an update that has ended, whoever sent it.
+    pub(super) async fn count_trial(&self, observation: &Observation, token: &Token) {
+        let facts = &observation.facts;
+        let (true, Some(kind), Ok(history)) = (self.is_function, token.kind(), facts.history())
+        else {
+            return;
+        };
+        let counting = self.revise_trials(kind, async |trials| {
+            let result = match &trials.running {
+                Some(running) if running.token == *token => {
+                    result_of(history, token, &running.planned, TrialResult::Failed)
+                }
+                // The command's. Its report lists less than a turn does, so a surprise may be none.
+                _ => {
+                    let entry = self.backups.entry(&facts.stack.id, token).await;
+                    let changes = entry.into_iter().flat_map(|entry| entry.effects.changes);
+                    let planned = changes.map(|change| change.resource).collect();
+                    result_of(history, token, &planned, TrialResult::Void)
+                }
+            };
+            if let Some(result) = result {
+                trials.record(token, result, self.aws.now());
+            }
+            Ok(())
+        });
+        if let Err(error) = counting.await {
+            tracing::warn!(%error, "the result of a repair was not recorded");
+        }
+    }
+
+    /// Finds out what has become of the running trial, if there is one.
+    async fn catch_up(&self, trials: &mut Trials, lease: Millis) -> Result<(), Error> {
+        let Some(trial) = trials.running.clone() else {
+            return Ok(());
+        };
+        let (now, stack) = (self.aws.now(), &trial.stack);
+        let is_leased = now - trial.claimed < lease;
+        let history = async {
+            // Much cheaper than its events, and usually enough.
+            if is_leased && self.aws.phase(stack.as_str()).await? == Phase::Busy {
+                return Ok(History::default());
+            }
+            self.aws.history(stack, Some(&trial.token)).await
+        };
+        let history = match history.await {
+            Ok(history) => history,
+            Err(error) if error.kind == Kind::Transient => return Err(error.into()),
+            // A stack that cannot be read must not keep the turn for ever.
+            Err(_) => History::default(),
+        };
+        if let Some(result) = result_of(&history, &trial.token, &trial.planned, TrialResult::Failed)
+        {
+            trials.record(&trial.token, result, now);
+        } else if history.find(&trial.token).is_none() && !is_leased {
+            trials.record(&trial.token, TrialResult::Void, now);
+        }
+        Ok(())
+    }
+
+    /// Reads, revises and writes back, unless someone else has written meanwhile. With no bucket,
+    /// this process's memory is all there is.
+    async fn revise_trials(
+        &self,
+        kind: RepairKind,
+        revise: impl AsyncFn(&mut Trials) -> Result<(), Error>,
+    ) -> Result<Trials, Error> {
+        let mut remembered = self.trials.lock().await;
+        let remembered = remembered.entry(kind).or_default();
+        if remembered.proven {
+            return Ok(remembered.clone());
+        }
+        let Some(catalog) = self.own_catalog() else {
+            revise(remembered).await?;
+            return Ok(remembered.clone());
+        };
+        for _ in 0..MAX_RACES {
+            let (stored, edition) = catalog.trials(kind).await?;
+            let mut trials = stored.clone();
+            if !trials.proven {
+                revise(&mut trials).await?;
+            }
+            if trials == stored
+                || catalog.store_trials(kind, &trials, edition).await? == Written::Yes
+            {
+                *remembered = trials.clone();
+                return Ok(trials);
+            }
+        }
+        Err(Error::Restless)
+    }
+}
+
+/// `None` unless the update has ended.
+fn result_of(
+    history: &History,
+    token: &Token,
+    planned: &BTreeSet<String>,
+    if_it_touched_more: TrialResult,
+) -> Option<TrialResult> {
+    match history.find(token)?.state {
+        OperationState::Running => None,
+        OperationState::Deployed if history.touched_by(token).all(|id| planned.contains(id)) => {
+            Some(TrialResult::Succeeded)
+        }
+        OperationState::Deployed => Some(if_it_touched_more),
+        OperationState::Failed | OperationState::Imported => Some(TrialResult::Failed),
+    }
+}
