@@ -23,7 +23,9 @@ pub(super) enum Api {
     ListChangeSets,
     DescribeType,
     DescribeChangeSet,
+    DescribeEvents,
     CreateChangeSet,
+    ExecuteChangeSet,
     CreateStack,
     UpdateStack,
     DeleteStack,
@@ -54,7 +56,9 @@ impl Api {
             | Self::ListChangeSets
             | Self::DescribeType
             | Self::DescribeChangeSet
+            | Self::DescribeEvents
             | Self::CreateChangeSet
+            | Self::ExecuteChangeSet
             | Self::CreateStack
             | Self::UpdateStack
             | Self::DeleteStack => Some(2.0),

@@ -204,11 +204,14 @@ impl Aws {
     }
 }
 
-/// The stack that an event is about, if it is about one. Some custom resources take a stack's ID
-/// for their own.
-pub(super) fn subject_stack(event: &types::StackEvent) -> Option<StackId> {
-    let is_stack = event.resource_type() == Some("AWS::CloudFormation::Stack");
-    event.physical_resource_id().filter(|_| is_stack).and_then(StackId::parse)
+/// The stack that an event is about, if it is about one.
+fn subject_stack(event: &types::StackEvent) -> Option<StackId> {
+    stack_behind(event.resource_type(), event.physical_resource_id())
+}
+
+/// Some custom resources take a stack's ID for their own.
+pub(super) fn stack_behind(kind: Option<&str>, physical_id: Option<&str>) -> Option<StackId> {
+    if kind == Some("AWS::CloudFormation::Stack") { StackId::parse(physical_id?) } else { None }
 }
 
 fn revision(status: Option<&StackStatus>, updated: Option<&DateTime>) -> Option<Revision> {

@@ -1,22 +1,21 @@
 //! `explain`.
 
+use std::collections::BTreeSet;
+
 use super::args::Terms;
 use super::page::{Page, Tone};
 use super::session::Session;
 use super::{Exit, Failure};
-use crate::explain::{self, Advisor, Explanation, Finding, Stage, WayOut};
+use crate::explain::{self, Blocked, Explanation, Finding, Stage, WayOut};
 use crate::model::Phase;
 
 /// One missing permission can stop a hundred resources.
 const MAX_SHOWN: usize = 4;
 
 pub(super) async fn show(session: &Session, stack: &str) -> Result<Exit, Failure> {
-    let advisor = Advisor {
-        policy: &session.policy(&Terms::default())?,
-        profile: session.profile.as_deref(),
-    };
-    session.progress.say("Reading events");
-    let explanation = explain::explain(&session.engine.aws, stack, &advisor).await;
+    let (policy, profile) = (session.policy(&Terms::default())?, session.profile.as_deref());
+    session.progress.say("Reading events and pins");
+    let explanation = explain::explain(&session.engine, stack, &policy, profile).await;
     session.progress.clear();
     let explanation = explanation?;
     session.show(&explanation, |page| render(page, &explanation))?;
@@ -26,32 +25,69 @@ pub(super) async fn show(session: &Session, stack: &str) -> Result<Exit, Failure
 fn render(page: &mut Page, explanation: &Explanation) {
     let Explanation { name, status, .. } = explanation;
     page.line(0, Tone::Strong, &format!("{name}: {status}"));
-    let failures = &explanation.failures;
-    if failures.is_empty() && status.phase() == Phase::Busy {
-        page.line(2, Tone::Plain, "Nothing has failed so far.");
-        return;
+    if explanation.failures.is_empty() && explanation.blocked.is_empty() {
+        page.line(2, Tone::Plain, no_failure(explanation));
     }
-    if failures.is_empty() {
-        let text = "No failure in its last operation, and no failed change set since.";
-        page.line(2, Tone::Plain, text);
+    failures(page, explanation);
+    for stack in &explanation.blocked {
+        blocked(page.blank(), stack, explanation);
     }
-    for (index, failure) in failures.iter().enumerate().take(MAX_SHOWN) {
-        page.blank().line(0, Tone::Bad, &heading(name, failure));
-        let earlier = &failures[..index];
-        if earlier.last().is_some_and(|e| e.reason == failure.reason) {
-            page.line(2, Tone::Plain, "The same reason.");
-            continue;
+    for stack in &explanation.unchecked {
+        let heading = format!("The pins of {} could not be checked", stack.stack);
+        page.blank().line(0, Tone::Caution, &heading).line(2, Tone::Plain, &stack.error);
+    }
+    if let Some(way) = &explanation.way_out {
+        way_out(page.blank(), way);
+    }
+    if let Some(retry) = &explanation.retry {
+        page.blank().line(0, Tone::Strong, "To try the repair again");
+        page.line(2, Tone::Plain, retry.advice).command(2, "Then", &retry.command);
+    }
+}
+
+fn no_failure(explanation: &Explanation) -> &'static str {
+    match explanation.status.phase() {
+        Phase::Busy => "Nothing has failed so far.",
+        Phase::Broken => "Its events do not say what failed.",
+        Phase::Absent => "It has no resources, and no failure is on record.",
+        Phase::Stable if explanation.status.is_part_of_rollback() => {
+            "Its last operation was rolled back, but its events do not say why."
+        }
+        Phase::Stable if !explanation.unchecked.is_empty() => {
+            "Its last operation completed, and no change set has failed since."
+        }
+        Phase::Stable => {
+            "Its last operation completed, no change set has failed since, and no pin is stale. A \
+             deploy that CloudFormation refuses at once leaves no record here: look in the output of \
+             the tool that sent it."
+        }
+    }
+}
+
+fn failures(page: &mut Page, explanation: &Explanation) {
+    let (failures, mut advised) = (&explanation.failures, BTreeSet::new());
+    let mut last_reason = None;
+    for failure in failures.iter().take(MAX_SHOWN) {
+        page.blank().line(0, Tone::Bad, &heading(&explanation.name, failure));
+        if let Some(path) = &failure.path {
+            page.line(2, Tone::Plain, &format!("At {path}"));
         }
         let reason = match failure.reason.as_str() {
             "" => "AWS gives no reason.".into(),
+            reason if last_reason == Some(reason) => "The same reason.".into(),
             reason => format!("AWS says: {reason}"),
         };
+        last_reason = Some(&failure.reason);
         page.line(2, Tone::Plain, &reason);
-        let is_new = |_: &&str| earlier.iter().all(|e| e.cause != failure.cause);
-        if let Some(advice) = failure.advice.filter(is_new) {
+        if let Some(advice) = &failure.advice
+            && advised.insert(advice)
+        {
             page.line(2, Tone::Caution, advice);
         }
-        if let Some(command) = &failure.command {
+        // A blocked stack's command comes with its pins.
+        if let Some(command) = &failure.command
+            && explanation.blocked.iter().all(|stack| stack.command != failure.command)
+        {
             page.command(2, "Run", command);
         }
     }
@@ -59,29 +95,41 @@ fn render(page: &mut Page, explanation: &Explanation) {
         let text = format!("And {more} more, which --json lists.");
         page.blank().line(0, Tone::Plain, &text);
     }
-    if let Some(way) = &explanation.way_out {
-        way_out(page.blank(), way);
-    }
 }
 
 fn heading(top: &str, failure: &Finding) -> String {
-    let mut subject = match (&failure.subject, &failure.kind) {
-        (Some(resource), Some(kind)) => format!("{resource} ({kind})"),
-        (Some(change_set), None) => format!("Change set {change_set}"),
-        (None, _) => "The stack".into(),
+    let nested =
+        if failure.stack == top { String::new() } else { format!(" in {}", failure.stack) };
+    let subject = match (&failure.subject, &failure.kind) {
+        (Some(resource), Some(kind)) => format!("{resource} ({kind}){nested}"),
+        (Some(change_set), None) => format!("Change set {change_set}{nested}"),
+        (None, _) if failure.stack == top => "The stack".into(),
+        (None, _) => format!("The stack {}", failure.stack),
     };
-    if failure.stack != top {
-        subject = match failure.subject {
-            Some(_) => format!("{subject} in {}", failure.stack),
-            None => format!("{subject} {}", failure.stack),
-        };
-    }
-    let verb = match failure.during {
-        Stage::Rollback => "could not roll back",
-        Stage::Operation | Stage::ChangeSet => "failed",
+    let verb = match (failure.during, &failure.kind, &failure.change_set) {
+        (Stage::Rollback, ..) => "could not roll back".into(),
+        (_, Some(_), Some(change_set)) => format!("in change set {change_set} failed"),
+        _ => "failed".into(),
     };
     let time = failure.time.map(|time| time.strftime(" at %F %R UTC").to_string());
     format!("{subject} {verb}{}", time.unwrap_or_default())
+}
+
+fn blocked(page: &mut Page, stack: &Blocked, explanation: &Explanation) {
+    page.line(0, Tone::Bad, &format!("{} cannot be deployed as it is", stack.stack));
+    for pin in &stack.pins {
+        page.line(2, Tone::Plain, &pin.to_string());
+    }
+    for note in &stack.notes {
+        page.line(2, Tone::Plain, &format!("{}.", note.message));
+    }
+    // After a failed repair, the command comes last.
+    let is_retried = explanation.retry.is_some() && stack.stack == explanation.name;
+    if let Some(command) = &stack.command
+        && !is_retried
+    {
+        page.command(2, "Run", command);
+    }
 }
 
 fn way_out(page: &mut Page, way: &WayOut) {

@@ -1,21 +1,22 @@
 //! Why a stack's last operation or change set failed, and the way out. It only reads.
 //!
-//! This file fetches. `trail` picks the failures from the events, and `advice` says what to do.
+//! `evidence` fetches, and `trail` picks the failures from the events. The other files say what to
+//! do, with no I/O.
 
 mod advice;
+mod evidence;
+mod missing;
+mod pins;
 mod trail;
-
-use std::collections::VecDeque;
+mod way_out;
 
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::aws::{Aws, Kind};
-use crate::model::{FailedChangeSet, History, Stack, StackId, Status, Symptom};
-use crate::reconcile::Error;
-use trail::{Log, Trail, Window};
-
-pub use advice::Advisor;
+use crate::model::{Note, PinReport, StackId, Status, Symptom, shell_command};
+use crate::plan::Policy;
+use crate::reconcile::{Engine, Error};
+use evidence::Evidence;
 
 #[derive(Debug, Serialize)]
 pub struct Explanation {
@@ -26,8 +27,14 @@ pub struct Explanation {
     pub status: Status,
     /// Oldest first. Empty if nothing failed.
     pub failures: Vec<Finding>,
+    /// The stack, or those nested in it, if their parameters would fail the next deploy.
+    pub blocked: Vec<Blocked>,
+    /// Those of which that is not known.
+    pub unchecked: Vec<Unchecked>,
     /// For a stack that cannot simply be deployed again.
     pub way_out: Option<WayOut>,
+    /// Set if the operation that failed was a repair.
+    pub retry: Option<Retry>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -42,17 +49,36 @@ pub enum Stage {
 pub struct Finding {
     pub during: Stage,
     pub stack: String,
-    /// A logical ID or a change set's name. `None` if the stack itself failed.
+    /// A logical ID, or else a change set's name. `None` if the stack itself failed.
     pub subject: Option<String>,
     #[serde(rename = "type")]
     pub kind: Option<String>,
+    pub change_set: Option<String>,
+    /// The place in the template, where early validation gives one.
+    pub path: Option<String>,
     pub time: Option<Timestamp>,
     /// In AWS's own words.
     pub reason: String,
     /// `None`, as is `advice`, for a reason that is not recognised.
     pub cause: Option<Symptom>,
-    pub advice: Option<&'static str>,
+    pub advice: Option<String>,
     pub command: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Blocked {
+    pub stack: String,
+    /// Those that are stale or missing.
+    pub pins: Vec<PinReport>,
+    /// The inputs with no pin that are missing or of the wrong type.
+    pub notes: Vec<Note>,
+    pub command: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Unchecked {
+    pub stack: String,
+    pub error: String,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,83 +96,55 @@ pub struct Skip {
     pub cost: &'static str,
 }
 
+#[derive(Debug, Serialize)]
+pub struct Retry {
+    pub advice: &'static str,
+    pub command: String,
+}
+
+/// `policy` and `profile` say how the operator's commands must be spelled.
 pub async fn explain(
-    aws: &Aws,
+    engine: &Engine,
     name_or_id: &str,
-    advisor: &Advisor<'_>,
+    policy: &Policy,
+    profile: Option<&str>,
 ) -> Result<Explanation, Error> {
-    let asked = aws.stack(name_or_id).await?.ok_or_else(|| {
-        Error::Refused(format!(
-            "there is no stack {name_or_id} in this account and region; for a deleted stack, give \
-             its ARN"
-        ))
-    })?;
-    let (stack, history) = origin(aws, &asked).await?;
-
-    let mut trail = Trail::default();
-    for window in trail::windows(&stack, &history) {
-        trail = follow(aws, &stack, &window).await?;
-        if trail.first_failure().is_some() {
-            break;
-        }
-    }
-    let mut change_set = refused_since(aws, &asked, &history).await?;
-    if change_set.is_none() && stack.id != asked.id {
-        change_set = refused_since(aws, &stack, &history).await?;
-    }
-    Ok(advisor.explain(&stack, &trail, change_set.as_ref()))
+    let evidence = evidence::gather(engine, name_or_id, policy).await?;
+    let case = Case { evidence: &evidence, policy, profile };
+    let stack = &evidence.stack;
+    Ok(Explanation {
+        format_version: 1,
+        name: stack.id.name().to_owned(),
+        id: stack.id.clone(),
+        status: stack.revision.status.clone(),
+        failures: evidence.failures.iter().map(|failure| advice::finding(&case, failure)).collect(),
+        blocked: evidence.tree.keys().filter_map(|id| pins::blocked(&case, id)).collect(),
+        unchecked: pins::unchecked(&evidence),
+        way_out: way_out::way_out(&case),
+        retry: pins::retry(&case),
+    })
 }
 
-/// The stack whose operation was the last to concern `asked`: its root, unless it has since been
-/// updated by itself.
-async fn origin(aws: &Aws, asked: &Stack) -> Result<(Stack, History), Error> {
-    let own = aws.history(&asked.id, None).await?;
-    if let Some(root) = &asked.root
-        && let Some(root) = aws.stack(root.as_str()).await?
-    {
-        let history = aws.history(&root.id, None).await?;
-        if !trail::began_after(&own, &history) {
-            return Ok((root, history));
-        }
-    }
-    Ok((asked.clone(), own))
+/// What all advice goes by.
+struct Case<'a> {
+    evidence: &'a Evidence,
+    policy: &'a Policy,
+    profile: Option<&'a str>,
 }
 
-/// Reads the events of a stack and of every nested stack that failed.
-async fn follow(aws: &Aws, top: &Stack, window: &Window) -> Result<Trail, Error> {
-    let (mut trail, mut pending) = (Trail::default(), VecDeque::from([top.id.clone()]));
-    while let Some(id) = pending.pop_front() {
-        if trail.log(&id).is_some() {
-            continue;
-        }
-        let read = async {
-            let Some(stack) = aws.stack(id.as_str()).await? else {
-                return Ok(Log::of_forgotten(id.clone()));
-            };
-            let events = aws.events(&id, window).await?;
-            Ok::<_, crate::aws::Error>(Log::new(&stack, events))
-        };
-        match read.await {
-            // What the parent says of it is then all there is.
-            Err(error) if error.kind == Kind::Denied && id != top.id => {}
-            read => {
-                let log = read?;
-                pending.extend(log.failed_children().cloned());
-                trail.0.push(log);
-            }
-        }
+impl Case<'_> {
+    fn command(&self, verb: &str, stack: &StackId) -> String {
+        self.policy.command(verb, stack.name(), stack, [])
     }
-    Ok(trail)
-}
 
-async fn refused_since(
-    aws: &Aws,
-    stack: &Stack,
-    history: &History,
-) -> Result<Option<FailedChangeSet>, Error> {
-    if trail::is_deleted(stack) {
-        return Ok(None);
+    /// It names the stack by its ARN, so that with other credentials it cannot reach a namesake.
+    fn aws_command(&self, action: &str, stack: &StackId, more: &[&str]) -> String {
+        let mut words = vec!["aws", "cloudformation", action, "--stack-name", stack.as_str()];
+        words.extend(["--region", stack.region()]);
+        if let Some(profile) = self.profile {
+            words.extend(["--profile", profile]);
+        }
+        words.extend(more);
+        shell_command(words)
     }
-    let failed = aws.failed_change_set(&stack.id).await?;
-    Ok(failed.filter(|set| trail::is_news(set, history)))
 }

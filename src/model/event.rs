@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::{Millis, StackId, Status};
+use super::{Lookup, Millis, StackId, Status};
 
 /// A kind of reason that ssm-pin recognises.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -17,6 +17,22 @@ pub enum Symptom {
     ReferenceRejected,
     StalePin,
     ParameterNotFound,
+    /// A `SecureString` is read in a way that takes only plain text.
+    ParameterIsSecure,
+    /// `ssm-secure` names a plain parameter.
+    ParameterNotSecure,
+    /// A stack parameter takes a `String` and names a `StringList`, or the reverse.
+    ParameterType,
+    /// `ssm-secure` is in a property that does not take it.
+    SecureNotSupported,
+    SecretNotFound,
+    SecretKeyNotFound,
+    /// Early validation failed, and only DescribeEvents says why.
+    EarlyValidation,
+    /// One of the faults that early validation found.
+    InvalidResource,
+    Hook,
+    ServiceRole,
     StackPolicy,
     UntagDenied,
     Permissions,
@@ -24,6 +40,14 @@ pub enum Symptom {
     GroupNotStable,
     AlreadyExists,
     ExportInUse,
+    ExportTaken,
+    CircuitBreaker,
+    CdkExportInUse,
+    CdkExportChanged,
+    CdkExportExists,
+    /// A custom resource's provider was itself denied something.
+    ProviderDenied,
+    ProviderFailed,
     NoAnswer,
 }
 
@@ -31,6 +55,32 @@ pub enum Symptom {
 pub struct Reason {
     pub text: String,
     pub symptom: Option<Symptom>,
+    /// The parameters that it says cannot be found.
+    pub not_found: Vec<Mention>,
+    /// What it says already exists.
+    pub taken: Option<Taken>,
+}
+
+/// A parameter, as a reason names it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mention {
+    pub lookup: Lookup,
+    pub read_by: ReadBy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReadBy {
+    Reference,
+    SecureReference,
+    /// An `AWS::SSM::Parameter::Value<>`.
+    StackParameter,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Taken {
+    pub name: String,
+    /// The stack that has it, if the reason says.
+    pub stack: Option<StackId>,
 }
 
 impl Reason {
@@ -47,12 +97,36 @@ pub struct Event {
     pub resource: Option<Resource>,
     pub status: Status,
     pub reason: Reason,
+    pub attempt: Option<Attempt>,
+}
+
+impl Event {
+    pub fn logical_id(&self) -> Option<&str> {
+        self.resource.as_ref().map(|resource| resource.logical_id.as_str())
+    }
+}
+
+/// A try at deploying, by the ID that DescribeEvents knows it by.
+#[derive(Clone, Debug)]
+pub enum Attempt {
+    Operation(String),
+    ChangeSet(String),
+}
+
+/// A fault that early validation or a hook found before anything was deployed.
+#[derive(Clone, Debug)]
+pub struct Rejection {
+    pub resource: Option<Resource>,
+    /// The place in the template.
+    pub path: Option<String>,
+    pub reason: Reason,
 }
 
 #[derive(Clone, Debug)]
 pub struct Resource {
     pub logical_id: String,
     pub kind: String,
+    pub physical_id: Option<String>,
     /// The stack behind an `AWS::CloudFormation::Stack`.
     pub child: Option<StackId>,
 }
@@ -63,4 +137,5 @@ pub struct FailedChangeSet {
     pub name: String,
     pub created: Millis,
     pub reason: Reason,
+    pub attempt: Option<Attempt>,
 }

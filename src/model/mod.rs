@@ -19,7 +19,9 @@ mod update;
 mod usage;
 
 pub use digest::digest;
-pub use event::{Event, FailedChangeSet, Reason, Resource, Symptom};
+pub use event::{
+    Attempt, Event, FailedChangeSet, Mention, ReadBy, Reason, Rejection, Resource, Symptom, Taken,
+};
 pub use fingerprint::{Fingerprint, FingerprintKey, Version};
 pub use history::{History, Operation, StackEvent};
 pub use hold::{Awaits, Code, Hold, Release, Waiver};
@@ -33,7 +35,7 @@ pub use report::{
 };
 pub use schema::Schema;
 pub use stack::{ChangeSets, Revision, Stack, StackId, StackParameter};
-pub use status::{OperationState, Phase, Status};
+pub use status::{Breakage, OperationState, Phase, Status};
 pub use token::{RepairKind, Token, TokenParts};
 pub use trials::{Standing, Trial, TrialResult, Trials};
 pub use update::{MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Update};

@@ -242,6 +242,8 @@ pub enum NoteCode {
     OwnedMissing,
     /// The stack's own `AWS::SSM::Parameter` no longer has its declared value.
     OwnedEdited,
+    /// A parameter that the stack reads with no pin is missing, or of the wrong type.
+    InputMissing,
 }
 
 /// Something worth knowing that holds nothing.

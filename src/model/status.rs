@@ -31,6 +31,22 @@ pub enum OperationState {
     Failed,
 }
 
+/// How a stack came to rest in [`Phase::Broken`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Breakage {
+    /// An update failed, and so did its rollback.
+    StuckInRollback,
+    /// Its creation failed with rollback switched off.
+    HalfCreated,
+    /// An update failed with rollback switched off.
+    HalfUpdated,
+    /// Its creation failed and was rolled back, wholly or in part.
+    NeverCreated,
+    HalfDeleted,
+    /// CloudFormation has no call that recovers it.
+    Other,
+}
+
 impl Status {
     pub fn as_str(&self) -> &str {
         &self.0
@@ -43,11 +59,23 @@ impl Status {
             | "UPDATE_ROLLBACK_COMPLETE"
             | "IMPORT_COMPLETE"
             | "IMPORT_ROLLBACK_COMPLETE" => Phase::Stable,
-            "DELETE_COMPLETE" => Phase::Absent,
-            _ if self.is_under_review() => Phase::Absent,
+            _ if self.is_deleted() || self.is_under_review() => Phase::Absent,
             status if status.ends_with("_IN_PROGRESS") => Phase::Busy,
             _ => Phase::Broken,
         }
+    }
+
+    /// For a stack's status. `None` unless it is broken.
+    pub fn breakage(&self) -> Option<Breakage> {
+        Some(match self.as_str() {
+            _ if self.phase() != Phase::Broken => return None,
+            "UPDATE_ROLLBACK_FAILED" => Breakage::StuckInRollback,
+            "CREATE_FAILED" => Breakage::HalfCreated,
+            "UPDATE_FAILED" => Breakage::HalfUpdated,
+            "ROLLBACK_COMPLETE" | "ROLLBACK_FAILED" => Breakage::NeverCreated,
+            "DELETE_FAILED" => Breakage::HalfDeleted,
+            _ => Breakage::Other,
+        })
     }
 
     /// The state of an operation whose last word this is.
@@ -72,6 +100,30 @@ impl Status {
 
     pub fn begins_deletion(&self) -> bool {
         self.0 == "DELETE_IN_PROGRESS"
+    }
+
+    pub fn begins_rollback(&self) -> bool {
+        self.0.ends_with("ROLLBACK_IN_PROGRESS")
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.0 == "DELETE_COMPLETE"
+    }
+
+    pub fn is_part_of_deletion(&self) -> bool {
+        self.0.starts_with("DELETE_")
+    }
+
+    pub fn is_part_of_update(&self) -> bool {
+        self.0.starts_with("UPDATE_")
+    }
+
+    pub fn is_part_of_rollback(&self) -> bool {
+        self.0.contains("ROLLBACK")
+    }
+
+    pub fn is_failure(&self) -> bool {
+        self.0.ends_with("_FAILED")
     }
 }
 

@@ -1,9 +1,9 @@
 //! `explain`.
 
-use aws_sim::{AwsError, Deploy, Fault, Sim};
+use aws_sim::{AwsError, Deploy, Dialect, Fault, Sim};
 use serde_json::{Value, json};
 
-use super::rig::{Rig, suggested};
+use super::rig::{BINARY, Rig, finish, suggested};
 use crate::support::templates::{APP, KEY, deploy_both};
 
 const STACK: &str = "AWS::CloudFormation::Stack";
@@ -53,13 +53,13 @@ fn end_in(sim: &Sim, status: &str) {
     (TREE.iter().rev()).for_each(|stack| sim.force_status(stack, status));
 }
 
-async fn explain(rig: &Rig, stack: &str) -> Value {
+pub async fn explain(rig: &Rig, stack: &str) -> Value {
     let done = rig.run(&format!("explain {stack} --json")).await;
     done.exits(0).json()
 }
 
 /// One field of each failure.
-fn each(explanation: &Value, field: &str) -> Value {
+pub fn each(explanation: &Value, field: &str) -> Value {
     let failures = explanation["failures"].as_array().unwrap().iter();
     failures.map(|failure| failure[field].clone()).collect()
 }
@@ -127,10 +127,13 @@ async fn a_stuck_rollback_gets_the_roots_command_and_what_it_could_skip() {
     let explanation = rig.snapshot("explain_json", &command).await.json();
     assert_eq!(
         explanation["way_out"]["skip"]["command"],
-        "aws cloudformation continue-update-rollback --stack-name root --region us-east-1 \
-         --resources-to-skip root-Leaf-2B.LeafRole RootRole"
+        format!(
+            "aws cloudformation continue-update-rollback --stack-name {} --region us-east-1 \
+             --resources-to-skip root-Leaf-2B.LeafRole RootRole",
+            sim.stack(root).id
+        )
     );
-    let reads = |action: &String| action.starts_with("Describe") || action.starts_with("List");
+    let reads = |action: &String| ["Describe", "List", "Get"].iter().any(|v| action.starts_with(v));
     assert!(sim.counts().keys().all(reads));
 }
 
@@ -182,9 +185,104 @@ async fn a_nested_change_sets_failure_is_traced_to_its_stack() {
     let arn = rig.sim.add_failed_change_set(mid, "inner", stale);
     let relayed = format!("Nested change set {arn} was not successfully created");
     rig.sim.add_failed_change_set(root, "outer", &relayed);
-    let commands = each(&explain(&rig, root).await, "command");
-    let repair = "ssm-pin repair root-Mid-1A --region us-east-1";
-    assert_eq!(commands, json!([repair]));
+    let explanation = explain(&rig, root).await;
+    assert_eq!(each(&explanation, "stack"), json!([mid]));
+    // No stored pin is stale, so a repair would find nothing to do.
+    assert_eq!(each(&explanation, "command"), json!([null]));
+}
+
+#[tokio::test]
+async fn a_stale_pin_that_left_no_record_is_still_reported() {
+    let rig = Rig::broken().await;
+    rig.snapshot("explain_blocked", "explain app2").await;
+    let command = &explain(&rig, "app2").await["blocked"][0]["command"];
+    rig.run(&format!("{} --yes", suggested(command))).await.exits(0);
+    assert_eq!(rig.sim.blocked("app2"), None);
+
+    let command = &explain(&rig, "orders").await["blocked"][0]["command"];
+    assert!(rig.run(suggested(command)).await.exits(2).stdout.contains("[replacement]"));
+}
+
+#[tokio::test]
+async fn a_stale_pin_in_a_nested_stack_is_reported_for_its_root() {
+    let (rig, [root, mid, leaf]) = (Rig::new().await, TREE);
+    rig.sim.put(KEY, "secret-old");
+    rig.sim.deploy(Deploy::new(root, PARENT)).unwrap();
+    rig.sim.deploy(Deploy::new(mid, PARENT).nested_in(root, "Child")).unwrap();
+    rig.sim.deploy(Deploy::new(leaf, APP).nested_in(mid, "Child")).unwrap();
+    rig.sim.recreate(KEY, "secret-new");
+    let blocked = &explain(&rig, root).await["blocked"];
+    assert_eq!((&blocked[0]["stack"], &blocked[1]), (&json!(leaf), &Value::Null));
+    assert!(rig.run(suggested(&blocked[0]["command"])).await.stdout.contains(KEY));
+}
+
+#[tokio::test]
+async fn pins_that_cannot_be_checked_are_not_called_sound() {
+    let rig = Rig::broken().await;
+    rig.sim.hook(|_, call, _| match call.action.as_str() {
+        "GetTemplate" => Fault::Error(AwsError::access_denied("No")),
+        _ => Fault::Pass,
+    });
+    rig.snapshot("explain_unchecked", "explain app2").await.exits(0);
+}
+
+#[tokio::test]
+async fn after_a_failed_repair_the_command_to_try_again_works() {
+    let rig = Rig::broken().await;
+    rig.sim.fail_updates("app2", 1, "Internal Failure");
+    rig.run("repair app2 --yes").await.exits(1);
+    rig.snapshot("explain_failed_repair", "explain app2").await;
+    let command = &explain(&rig, "app2").await["retry"]["command"];
+    rig.run(&format!("{} --yes", suggested(command))).await.exits(0);
+    assert_eq!(rig.sim.blocked("app2"), None);
+    assert_eq!(explain(&rig, "app2").await["retry"], Value::Null);
+}
+
+#[tokio::test]
+async fn a_repair_whose_rollback_failed_is_tried_again_only_after_the_way_out() {
+    let rig = Rig::broken().await;
+    rig.sim.set_dialect(Dialect { rollback_needs_old_pins: true, ..Dialect::default() });
+    rig.sim.fail_updates("app2", 1, "Internal Failure");
+    rig.run("repair app2 --yes").await.exits(1);
+    let explanation = explain(&rig, "app2").await;
+    assert_eq!(explanation["blocked"][0]["command"], Value::Null);
+    let advice = explanation["failures"][1]["advice"].as_str().unwrap();
+    assert!(advice.contains("no repair can run in this state"), "{advice}");
+
+    rig.sim.force_status("app2", "UPDATE_ROLLBACK_IN_PROGRESS");
+    rig.sim.force_status("app2", "UPDATE_ROLLBACK_COMPLETE");
+    let plan = rig.run(suggested(&explanation["retry"]["command"])).await.exits(2);
+    assert!(plan.stdout.contains("--allow failed-before"), "{}", plan.stdout);
+}
+
+#[tokio::test]
+async fn on_a_terminal_only_commands_run_past_80_columns() {
+    let rig = Rig::broken().await;
+    rig.sim.set_dialect(Dialect { rollback_needs_old_pins: true, ..Dialect::default() });
+    rig.sim.fail_updates("app2", 1, UNTAG);
+    rig.run("repair app2 --yes").await.exits(1);
+    let line = format!(
+        "stty cols 80 rows 24; {} explain app2 2>/dev/null",
+        shlex::try_quote(BINARY).unwrap()
+    );
+    let mut script = rig.program("script");
+    script.args(["--quiet", "--return", "--command", &line, "/dev/null"]).env("NO_COLOR", "1");
+    let screen = finish(script.spawn().unwrap()).await.exits(0).stdout;
+    let long = Vec::from_iter(screen.lines().map(str::trim_end).filter(|line| line.len() > 80));
+    assert!(!long.is_empty() && long.iter().all(|line| line.starts_with("    aws ")), "{screen}");
+}
+
+#[tokio::test]
+async fn a_failed_move_to_the_latest_version_can_be_tried_again() {
+    let rig = Rig::new().await;
+    deploy_both(&rig.sim);
+    rig.sim.put(KEY, "secret-newer");
+    rig.sim.fail_updates("app2", 1, "Internal Failure");
+    rig.run("repair app2 --latest --yes").await.exits(1);
+    let explanation = explain(&rig, "app2").await;
+    assert_eq!(explanation["blocked"], json!([]));
+    let plan = rig.run(suggested(&explanation["retry"]["command"])).await.exits(2);
+    assert!(plan.stdout.contains("--allow failed-before"), "{}", plan.stdout);
 }
 
 #[tokio::test]
@@ -255,7 +353,8 @@ async fn each_state_that_holds_a_repair_has_a_way_out() {
         let plan = rig.run("plan app2 --json").await.exits(2).json();
         let command = suggested(&plan["stacks"][0]["command"]);
         let text = rig.run(command).await.exits(0).stdout;
-        let way_out = format!("aws cloudformation {action} --stack-name app2");
+        let way_out =
+            format!("aws cloudformation {action} --stack-name {}", rig.sim.stack("app2").id);
         assert!(text.contains(&way_out), "{text}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod configuration;
 mod explain;
+mod explain_advice;
 mod owned;
 #[cfg(target_os = "linux")]
 mod prompt;
