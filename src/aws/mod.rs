@@ -42,7 +42,7 @@ pub use messages::MAX_SUBJECT;
 pub use pace::Share;
 pub use poll::Polling;
 pub use response::{Courier, Delivery, ResponseUrl};
-pub use sandbox::{Leftover, OwnParameter, OwnStack, Sandbox};
+pub use sandbox::{Creation, Leftover, OwnParameter, OwnStack, Sandbox};
 pub use stacks::StackPage;
 pub use update::{Refusal, Sent, UpdateSlot};
 

@@ -6,14 +6,14 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
-use aws_sdk_cloudformation::types::ChangeSetStatus;
+use aws_sdk_cloudformation::types::{ChangeSetStatus, ChangeSetType};
 use aws_sdk_ssm::types::ParameterType;
 use futures::future;
 use tokio::time::Instant;
 
 use super::reasons::reason;
 use super::{Api, Aws, Error, Kind, Polling, attempt};
-use crate::model::{Name, Phase, Pin, Reason, Revision, Stack, StackId};
+use crate::model::{Breakage, Name, Phase, Pin, Reason, Revision, Stack, StackId};
 
 const PATIENCE: Duration = Duration::from_secs(600);
 
@@ -38,6 +38,14 @@ impl OwnParameter {
     pub fn pin(&self) -> Pin {
         self.pin
     }
+}
+
+/// How a stack is created.
+#[derive(Clone, Copy)]
+pub enum Creation {
+    /// As the SAM CLI and the CDK do it.
+    ByChangeSet,
+    Direct,
 }
 
 /// Something that could not be deleted.
@@ -130,20 +138,47 @@ impl<'a> Sandbox<'a> {
     }
 
     /// Returns once the creation has ended, however it did.
-    pub async fn create_stack(&self, label: &str, body: &str) -> Result<(OwnStack, Stack), Error> {
+    pub async fn create_stack(
+        &self,
+        label: &str,
+        body: &str,
+        creation: Creation,
+    ) -> Result<(OwnStack, Stack), Error> {
         let name = self.stack_name(label);
         if self.aws.stack(&name).await?.is_some() {
             return Err(taken(&name));
         }
         self.stacks.borrow_mut().push(name.clone());
-        let request = self.aws.cloudformation().create_stack();
-        let request = request.stack_name(name).template_body(body);
-        let send = || request.clone().send();
-        let reply = self.aws.call(Api::CreateStack, send).await?;
-        let id = reply.stack_id().and_then(StackId::parse);
-        let own = OwnStack(id.ok_or_else(|| Error::malformed(Api::CreateStack, "stack"))?);
+        let own = OwnStack(match creation {
+            Creation::ByChangeSet => self.create_by_change_set(&name, body).await?,
+            Creation::Direct => self.create_directly(&name, body).await?,
+        });
         let stack = self.rest(&own, None).await?;
         Ok((own, stack))
+    }
+
+    async fn create_directly(&self, name: &str, body: &str) -> Result<StackId, Error> {
+        let request = self.aws.cloudformation().create_stack();
+        let request = request.stack_name(name).template_body(body);
+        let reply = self.aws.call(Api::CreateStack, || request.clone().send()).await?;
+        let id = reply.stack_id().and_then(StackId::parse);
+        id.ok_or_else(|| Error::malformed(Api::CreateStack, "stack"))
+    }
+
+    async fn create_by_change_set(&self, name: &str, body: &str) -> Result<StackId, Error> {
+        let (id, arn) = self.create_change_set(name, body, ChangeSetType::Create).await?;
+        if let Some(reason) = self.change_set_failure(&arn).await? {
+            return Err(Error::new(Kind::Other, reason.text).during(Api::CreateChangeSet));
+        }
+        let request = self.aws.cloudformation().execute_change_set().change_set_name(arn);
+        let executed = self.aws.call(Api::ExecuteChangeSet, || request.clone().send()).await;
+        // If an answer was lost, the repeat is refused because the first call worked.
+        if let Err(error) = executed
+            && self.aws.phase(id.as_str()).await? == Phase::Absent
+        {
+            return Err(error);
+        }
+        Ok(id)
     }
 
     /// The stack once the update has ended, or CloudFormation's reason for not starting it.
@@ -171,22 +206,34 @@ impl<'a> Sandbox<'a> {
 
     /// Creates a change set, and leaves it to go with the stack. Returns why it failed, if it did.
     pub async fn change_set(&self, stack: &OwnStack, body: &str) -> Result<Option<Reason>, Error> {
-        let request = self
-            .aws
-            .cloudformation()
-            .create_change_set()
-            .stack_name(stack.0.as_str())
-            .template_body(body);
+        match self.create_change_set(stack.0.as_str(), body, ChangeSetType::Update).await {
+            Ok((_, arn)) => self.change_set_failure(&arn).await,
+            Err(error) => refusal(error).map(Some),
+        }
+    }
+
+    /// Returns its stack's ID and its own.
+    async fn create_change_set(
+        &self,
+        stack: &str,
+        body: &str,
+        kind: ChangeSetType,
+    ) -> Result<(StackId, String), Error> {
+        let request = self.aws.cloudformation().create_change_set();
+        let request = request.stack_name(stack).template_body(body).change_set_type(kind);
         let send = || {
             let name = format!("selftest-{:08x}", fastrand::u32(..));
             request.clone().change_set_name(name).send()
         };
-        let arn = match self.aws.call(Api::CreateChangeSet, send).await {
-            Ok(reply) => reply.id.unwrap_or_default(),
-            Err(error) => return refusal(error).map(Some),
-        };
+        let reply = self.aws.call(Api::CreateChangeSet, send).await?;
+        let ids = reply.stack_id().and_then(StackId::parse).zip(reply.id);
+        ids.ok_or_else(|| Error::malformed(Api::CreateChangeSet, "change set"))
+    }
+
+    /// Waits until the change set is ready or has failed.
+    async fn change_set_failure(&self, arn: &str) -> Result<Option<Reason>, Error> {
         poll(async || {
-            let set = self.aws.change_set(&arn).await?;
+            let set = self.aws.change_set(arn).await?;
             Ok(match set.status() {
                 Some(ChangeSetStatus::CreateComplete) => Some(None),
                 Some(ChangeSetStatus::Failed) => Some(Some(reason(set.status_reason(), None))),
@@ -197,7 +244,10 @@ impl<'a> Sandbox<'a> {
     }
 
     async fn rest(&self, stack: &OwnStack, since: Option<&Revision>) -> Result<Stack, Error> {
-        let is_over = |now: &Stack| now.phase() != Phase::Busy && Some(&now.revision) != since;
+        let is_over = |now: &Stack| {
+            let has_begun = !now.revision.status.is_under_review() && Some(&now.revision) != since;
+            has_begun && now.phase() != Phase::Busy
+        };
         poll(async || Ok(self.aws.stack(stack.0.as_str()).await?.filter(is_over))).await
     }
 
@@ -225,9 +275,10 @@ impl<'a> Sandbox<'a> {
             let Some(stack) = self.aws.stack(name).await? else {
                 return Ok(Some(()));
             };
-            if stack.revision.status.as_str() == "DELETE_FAILED" {
+            if stack.revision.status.breakage() == Some(Breakage::HalfDeleted) {
                 return Err(Error::new(Kind::Other, "it is in DELETE_FAILED"));
             }
+            // That includes a stack whose first change set was never executed.
             if stack.phase() != Phase::Busy {
                 let request = self.aws.cloudformation().delete_stack();
                 let request = request.stack_name(stack.id.as_str());

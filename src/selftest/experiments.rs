@@ -5,8 +5,10 @@ use std::collections::BTreeSet;
 
 use super::templates::{self, Body};
 use super::{Findings, Question, Step};
-use crate::aws::{OwnParameter, OwnStack, Sandbox};
-use crate::model::{Code, Event, Millis, Name, Outcome, Pin, Reason, Stack, Symptom};
+use crate::aws::{Creation, OwnParameter, OwnStack, Sandbox};
+use crate::model::{
+    Code, Event, Live, Millis, Name, OperationState, Outcome, Phase, Pin, Reason, Stack, Symptom,
+};
 use crate::plan::Policy;
 use crate::reconcile::{Cause, Engine, Error, Goal, Request, Target, Wait};
 use crate::template::{Bindings, Deployment, Template};
@@ -46,16 +48,20 @@ impl Lab<'_> {
 
     pub async fn ask(&self) {
         use Question::*;
-        let form =
-            |question, label, value| self.settle(vec![question], self.form(question, label, value));
+        let form = |question, label, value, creation| {
+            self.settle(vec![question], self.form(question, label, value, creation))
+        };
         let same_value = vec![PinAccepted, PinOnlyChangeStored, ResourceLeftAlone];
+        let other_parameter = vec![OtherParameterLeavesResourceAlone, DirectUpdatePins];
         futures::join!(
             self.settle(same_value, self.same_value()),
             self.settle(vec![FailedRepairRollsBack], self.failed_repair()),
             self.settle(vec![YamlStaysYaml, OverwriteBreaksPin], self.overwrite()),
-            form(ExplicitVersionPinned, "version", templates::explicit),
-            form(SubPinned, "sub", templates::by_sub),
-            form(JoinPinned, "join", templates::by_join),
+            self.settle(other_parameter, self.other_parameter()),
+            form(ExplicitVersionPinned, "version", templates::explicit, Creation::ByChangeSet),
+            form(SubPinned, "sub", templates::by_sub, Creation::ByChangeSet),
+            form(JoinPinned, "join", templates::by_join, Creation::ByChangeSet),
+            form(DirectCreatePins, "direct", templates::plain, Creation::Direct),
         );
     }
 
@@ -82,8 +88,11 @@ impl Lab<'_> {
             None => return unexpected("the change set succeeded with no repair"),
         }
 
+        self.read_live(&it.body).await?;
+        pass(Step::ReadLive);
+
         self.repair(&it.stack).await?;
-        let copy = format!("{}-copy", it.body.prefix).parse::<Name>();
+        let copy = it.body.copy().parse::<Name>();
         let copy = copy.map_err(|error| Error::Refused(error.to_string()))?;
         match self.engine.aws.parameter(&copy).await? {
             Some(copy) if copy.value.expose() == NEW => pass(Step::Repaired),
@@ -95,6 +104,20 @@ impl Lab<'_> {
             None => pass(Step::Deployable),
         }
         Ok(())
+    }
+
+    /// The parameter has a new value by now, so only the resource itself can give the old one.
+    async fn read_live(&self, body: &Body) -> Result {
+        match self.engine.aws.live(templates::TYPE, &body.copy()).await? {
+            Live::Found(properties) if properties.expose()["Value"] == OLD => Ok(()),
+            Live::Found(_) => unexpected("GetResource returned another value"),
+            Live::NotFound => unexpected("GetResource did not find the resource"),
+            Live::NoReadHandler => unexpected("GetResource cannot read a parameter in this region"),
+            Live::Unreadable => unexpected(
+                "GetResource was refused. It needs cloudformation:GetResource, ssm:GetParameters \
+                 and ssm:ListTagsForResource",
+            ),
+        }
     }
 
     /// As `ssm-pin repair STACK --allow changed-value --yes` does it.
@@ -126,6 +149,7 @@ impl Lab<'_> {
 
     async fn same_value(&self) -> Result {
         let it = self.deploy_pinned("same").await?;
+        let stale = it.parameter.pin();
         let new = self.sandbox.recreate(it.parameter, OLD).await?;
         let pinned = Body {
             value: templates::reference(new.name(), &format!(":{}", new.pin())),
@@ -146,15 +170,32 @@ impl Lab<'_> {
             Err(reason) if reason.is(Symptom::NoChanges) => (false, true),
             Err(reason) => return refused("the update", &reason),
             Ok(stack) => {
-                self.expect(&it.stack, &stack, "UPDATE_COMPLETE").await?;
-                let stored = self.pin(&stack, new.name()).await? == Some(new.pin());
-                let events = self.events(&it.stack).await?;
-                let updated = |event: &Event| is_about(event, templates::COPY, "UPDATE_");
-                (stored, !events.iter().any(updated))
+                self.expect_deployed(&it.stack, &stack).await?;
+                // A bare name may be stored with no pin at all.
+                let stored = self.pin(&stack, new.name()).await? != Some(stale);
+                (stored, self.copy_was_left_alone(&it.stack).await?)
             }
         };
         self.answer(Question::PinOnlyChangeStored, stored);
         self.answer(Question::ResourceLeftAlone, left_alone);
+        Ok(())
+    }
+
+    /// As a keep does it: a stale reference gives way to the bare name of a parameter that has the
+    /// deployed value. The witness changes, so that there is an update to look at either way.
+    async fn other_parameter(&self) -> Result {
+        let it = self.deploy_pinned("keep").await?;
+        let other = self.sandbox.create_parameter("keep-other", OLD).await?;
+        self.sandbox.recreate(it.parameter, NEW).await?;
+        let next = Body { value: templates::plain(other.name()), ..it.body.edited() };
+        let stack = match self.sandbox.update(&it.stack, &next.text(), None).await? {
+            Ok(stack) => stack,
+            Err(reason) => return refused("the update", &reason),
+        };
+        self.expect_deployed(&it.stack, &stack).await?;
+        let left_alone = self.copy_was_left_alone(&it.stack).await?;
+        self.answer(Question::OtherParameterLeavesResourceAlone, left_alone);
+        self.answer(Question::DirectUpdatePins, self.pin(&stack, other.name()).await?.is_some());
         Ok(())
     }
 
@@ -172,8 +213,7 @@ impl Lab<'_> {
             let status = &stack.revision.status;
             return unexpected(format!("the update ended in {status} with no denial"));
         }
-        let rolled_back = stack.revision.status.as_str() == "UPDATE_ROLLBACK_COMPLETE";
-        self.answer(Question::FailedRepairRollsBack, rolled_back);
+        self.answer(Question::FailedRepairRollsBack, stack.phase() == Phase::Stable);
         Ok(())
     }
 
@@ -194,15 +234,21 @@ impl Lab<'_> {
         }
     }
 
-    /// Whether a reference that is written in this way gets a pin.
-    async fn form(&self, question: Question, label: &str, value: fn(&Name) -> String) -> Result {
-        let (_, pin) = self.deploy(label, value).await?;
+    /// Whether a reference that is written and deployed in this way gets a pin.
+    async fn form(
+        &self,
+        question: Question,
+        label: &str,
+        value: fn(&Name) -> String,
+        creation: Creation,
+    ) -> Result {
+        let (_, pin) = self.deploy(label, value, creation).await?;
         self.answer(question, pin.is_some());
         Ok(())
     }
 
     async fn deploy_pinned(&self, label: &str) -> Result<Subject> {
-        let (subject, pin) = self.deploy(label, templates::plain).await?;
+        let (subject, pin) = self.deploy(label, templates::plain, Creation::ByChangeSet).await?;
         match (pin, subject.parameter.pin()) {
             (Some(pin), read) if pin == read => Ok(subject),
             (Some(pin), read) => unexpected(format!("the pin is {pin}, but the parameter {read}")),
@@ -214,6 +260,7 @@ impl Lab<'_> {
         &self,
         label: &str,
         value: fn(&Name) -> String,
+        creation: Creation,
     ) -> Result<(Subject, Option<Pin>)> {
         let parameter = self.sandbox.create_parameter(label, OLD).await?;
         let body = Body {
@@ -221,8 +268,8 @@ impl Lab<'_> {
             value: value(parameter.name()),
             edition: 1,
         };
-        let (stack, created) = self.sandbox.create_stack(label, &body.text()).await?;
-        self.expect(&stack, &created, "CREATE_COMPLETE").await?;
+        let (stack, created) = self.sandbox.create_stack(label, &body.text(), creation).await?;
+        self.expect_deployed(&stack, &created).await?;
         let pin = self.pin(&created, parameter.name()).await?;
         let subject = Subject { stack, parameter, body };
         Ok((subject, pin))
@@ -238,9 +285,9 @@ impl Lab<'_> {
         }
     }
 
-    async fn expect(&self, own: &OwnStack, stack: &Stack, status: &str) -> Result {
+    async fn expect_deployed(&self, own: &OwnStack, stack: &Stack) -> Result {
         let found = &stack.revision.status;
-        if found.as_str() == status {
+        if found.operation_state() == OperationState::Deployed {
             return Ok(());
         }
         let reason = self.first_failure(own).await?.unwrap_or_default();
@@ -249,21 +296,20 @@ impl Lab<'_> {
 
     async fn first_failure(&self, stack: &OwnStack) -> Result<Option<String>> {
         let mut events = self.events(stack).await?.into_iter();
-        let failed = events.find(|event| {
-            let status = event.status.as_str();
-            status.ends_with("_FAILED") || status.contains("ROLLBACK")
-        });
+        let failed =
+            events.find(|event| event.status.is_failure() || event.status.is_part_of_rollback());
         Ok(failed.map(|event| event.reason.text))
+    }
+
+    async fn copy_was_left_alone(&self, stack: &OwnStack) -> Result<bool> {
+        let updates_copy = |event: &Event| {
+            event.logical_id() == Some(templates::COPY) && event.status.is_part_of_update()
+        };
+        Ok(!self.events(stack).await?.iter().any(updates_copy))
     }
 
     async fn events(&self, stack: &OwnStack) -> Result<Vec<Event>> {
         let always = 0..=Millis::MAX;
         Ok(self.engine.aws.events(stack.id(), &always).await?)
     }
-}
-
-fn is_about(event: &Event, logical_id: &str, status_prefix: &str) -> bool {
-    let resource = event.resource.as_ref();
-    resource.is_some_and(|resource| resource.logical_id == logical_id)
-        && event.status.as_str().starts_with(status_prefix)
 }

@@ -11,13 +11,15 @@ pub enum Step {
     Pinned,
     #[strum(to_string = "Recreating the parameter breaks change sets")]
     Reproduced,
+    #[strum(to_string = "Cloud Control reads back the value that was deployed")]
+    ReadLive,
     #[strum(to_string = "ssm-pin repairs the stack")]
     Repaired,
     #[strum(to_string = "A change set then works")]
     Deployable,
 }
 
-/// The unknowns of `docs/aws-assumptions.md`. Two of them come in halves.
+/// The unknowns of `docs/aws-assumptions.md`. Three of them come in halves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display, strum::EnumIter)]
 #[serde(rename_all = "kebab-case")]
 pub enum Question {
@@ -41,6 +43,12 @@ pub enum Question {
     JoinPinned,
     #[strum(to_string = "Does a new pin with the same value leave the resource alone?")]
     ResourceLeftAlone,
+    #[strum(to_string = "Does another parameter with the same value leave it alone?")]
+    OtherParameterLeavesResourceAlone,
+    #[strum(to_string = "Does a direct CreateStack write pins?")]
+    DirectCreatePins,
+    #[strum(to_string = "Does a direct UpdateStack write pins?")]
+    DirectUpdatePins,
 }
 
 /// A step or a question, and what came of it.

@@ -2,6 +2,7 @@
 
 use crate::model::Name;
 
+pub(super) const TYPE: &str = "AWS::SSM::Parameter";
 pub(super) const COPY: &str = "Copy";
 pub(super) const WITNESS: &str = "Witness";
 
@@ -26,20 +27,26 @@ impl Body {
         Self { edition: self.edition + 1, ..self.clone() }
     }
 
+    /// The name of the parameter that `Copy` is.
+    pub fn copy(&self) -> String {
+        format!("{}-copy", self.prefix)
+    }
+
     pub fn text(&self) -> String {
+        let copy = self.copy();
         let Self { prefix, value, edition } = self;
         format!(
             "Description: Made by ssm-pin selftest, and safe to delete.
 Resources:
   {COPY}:
-    Type: AWS::SSM::Parameter
+    Type: {TYPE}
     Properties:
-      Name: {prefix}-copy
+      Name: {copy}
       Type: String
       Tier: Standard
       Value: {value}
   {WITNESS}:
-    Type: AWS::SSM::Parameter
+    Type: {TYPE}
     DependsOn: {COPY}
     Properties:
       Name: {prefix}-witness

@@ -53,18 +53,28 @@ fn truth(question: Question, aws: Dialect) -> Option<bool> {
         Question::SecurePinned => return None,
         Question::SubPinned | Question::JoinPinned => aws.pins_built_names,
         Question::ResourceLeftAlone => !aws.new_pin_updates_resource,
+        Question::OtherParameterLeavesResourceAlone => {
+            !aws.other_parameter_updates_resource && !aws.new_pin_updates_resource
+        }
+        Question::DirectCreatePins | Question::DirectUpdatePins => !aws.direct_calls_write_no_pins,
     })
 }
 
 #[tokio::test(start_paused = true)]
 async fn it_tells_the_truth_under_every_switch_and_those_that_interact() {
-    // The first two switches and the last all bear on the same-value update.
-    let together = [0b0000_0011, 0b1000_0001, 0b1000_0010, 0b1000_0011, u8::MAX];
-    passes_truthfully(Dialect::each().chain(together.map(Dialect::from_bits))).await;
+    // These four all bear on the same-value update.
+    let together = (0..16).map(|bits| Dialect {
+        rejects_pins_as_input: bits & 1 != 0,
+        ignores_pin_only_change: bits & 2 != 0,
+        new_pin_updates_resource: bits & 4 != 0,
+        direct_calls_write_no_pins: bits & 8 != 0,
+        ..Dialect::default()
+    });
+    passes_truthfully(Dialect::each().chain(together).chain(Dialect::all().last())).await;
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "slow: 256 selftests"]
+#[ignore = "slow: 1,024 selftests"]
 async fn it_tells_the_truth_under_every_combination_of_switches() {
     passes_truthfully(Dialect::all()).await;
 }
@@ -104,7 +114,9 @@ async fn stopped_at_any_moment_it_leaves_nothing_behind() {
 #[tokio::test(start_paused = true)]
 async fn a_refusal_fails_it_cleanly_and_names_neither_account_nor_caller() {
     const WHO: &str = "User: arn:aws:iam::111122223333:user/ann of 111122223333 may not";
-    for action in ["PutParameter", "CreateStack", "CreateChangeSet", "UpdateStack"] {
+    for action in
+        ["PutParameter", "CreateChangeSet", "ExecuteChangeSet", "GetResource", "UpdateStack"]
+    {
         let sim = account();
         sim.hook(move |_, call, _| match call.action == action {
             true => Fault::Error(AwsError::access_denied(WHO)),
@@ -125,7 +137,7 @@ async fn a_refusal_fails_it_cleanly_and_names_neither_account_nor_caller() {
 
 #[tokio::test(start_paused = true)]
 async fn what_was_created_with_no_answer_is_still_deleted() {
-    for action in ["PutParameter", "CreateStack"] {
+    for action in ["PutParameter", "CreateChangeSet"] {
         let sim = account();
         sim.hook(move |_, call, phase| match phase {
             Phase::After if call.action == action => Fault::Lose,
@@ -134,6 +146,17 @@ async fn what_was_created_with_no_answer_is_still_deleted() {
         assert!(!to_the_end(&sim).await.passed);
         assert_as_it_was(&sim);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_change_set_that_was_executed_with_no_answer_still_counts() {
+    let sim = account();
+    sim.hook(|_, call, phase| match phase {
+        Phase::After if call.action == "ExecuteChangeSet" => Fault::Lose,
+        _ => Fault::Pass,
+    });
+    assert!(to_the_end(&sim).await.passed);
+    assert_as_it_was(&sim);
 }
 
 #[tokio::test(start_paused = true)]
@@ -212,7 +235,7 @@ async fn with_no_terminal_and_no_yes_nothing_is_created() {
 async fn ctrl_c_cleans_up_before_it_exits() {
     let rig = Rig::broken().await;
     let child = rig.start("selftest --yes");
-    rig.until(|sim| sim.count("CreateStack") > 0).await;
+    rig.until(|sim| sim.count("CreateChangeSet") > 0).await;
     interrupt(&child).await;
     let done = finish(child).await.exits(1);
     assert!(done.stdout.contains("interrupted"), "{}", done.stdout);
