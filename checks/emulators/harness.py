@@ -20,6 +20,7 @@ HOST = "127.0.0.1"
 REGION = "us-east-1"
 FAR_REGION = "eu-west-1"
 KEY = "/app2/sendgrid/api-key"
+FINGERPRINT_KEY = "/kept-by-ssm-pin/fingerprint-key"
 # Only ends a hang. Nothing passes or fails by its speed.
 PATIENCE = 300
 

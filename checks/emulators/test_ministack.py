@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from botocore.exceptions import ClientError
 from harness import (
     FAR_REGION,
     HOST,
@@ -150,6 +151,12 @@ def test_the_application_is_installed_paused_and_deleted(account: Account) -> No
     # Only the worker writes this, so the custom resource queued a scan and the queue delivered it.
     account.await_object("v1/scanned")
 
+    iam = client("iam", account.url)
+    [role] = iam.list_roles()["Roles"]
+    attached = iam.list_attached_role_policies(RoleName=role["RoleName"])["AttachedPolicies"]
+    assert [policy["PolicyArn"] for policy in attached] == ["arn:aws:iam::aws:policy/ReadOnlyAccess"]
+    assert "OnlyTheFunctionWrites" in account.s3.get_bucket_policy(Bucket=bucket)["Policy"]
+
     account.install("Paused=true")
     rules = client("events", account.url).list_rules()["Rules"]
     assert [rule["State"] for rule in rules] == ["DISABLED"] * 3
@@ -161,6 +168,12 @@ def test_the_application_is_installed_paused_and_deleted(account: Account) -> No
     [physical_id] = {found["PhysicalResourceId"] for found in events}
     assert physical_id.startswith("ssm-pin-")
     assert objects(account.s3, bucket, "v1/scanned")
+
+    with pytest.raises(ClientError, match="NoSuchBucketPolicy"):
+        account.s3.get_bucket_policy(Bucket=bucket)
+    for key in objects(account.s3, bucket):
+        account.s3.delete_object(Bucket=bucket, Key=key)
+    account.s3.delete_bucket(Bucket=bucket)
 
 
 def test_the_examples_deploy_with_their_own_commands(account: Account) -> None:
@@ -180,6 +193,13 @@ def test_the_examples_deploy_with_their_own_commands(account: Account) -> None:
     account.ssm.delete_parameter(Name=KEY)
     [entry] = account.invoke("ssm-pin", {"action": "plan", "stacks": ["publisher"]})["stacks"]
     assert [note["code"] for note in entry["notes"]] == ["owned-missing"]
+
+
+def test_the_follower_example_deploys_with_its_own_command(account: Account) -> None:
+    account.install("Follow=/app2/*,/flags/?", "Keep=false")
+    account.ssm.put_parameter(Name=KEY, Value="first", Type="String")
+    account.deploy_example("follower")
+    assert account.invoke(account.outputs("follower")["FunctionName"], {}) == {"key_length": len("first")}
 
 
 def test_a_refused_property_rolls_the_stack_back_and_says_why(account: Account) -> None:

@@ -1,6 +1,6 @@
 """Runs the function under AWS's runtime emulator, against an S3, SQS and SNS that we did not write.
 
-CloudFormation and Parameter Store are the simulator's, in which app2 can be repaired and orders must be held.
+CloudFormation, Cloud Control and Parameter Store are the simulator's. There, app2 can be repaired and orders is held.
 """
 
 import json
@@ -17,6 +17,7 @@ import pytest
 from harness import (
     DEBUG,
     FAR_REGION,
+    FINGERPRINT_KEY,
     HOST,
     KEY,
     PATIENCE,
@@ -53,6 +54,7 @@ class Installation:
         self.inbox = Inbox(moto, topic)
 
         self.variables = {
+            "AWS_ENDPOINT_URL_CLOUDCONTROL": simulator,
             "AWS_ENDPOINT_URL_CLOUDFORMATION": simulator,
             "AWS_ENDPOINT_URL_SSM": simulator,
             "SSM_PIN_BUCKET": BUCKET,
@@ -160,13 +162,21 @@ def test_a_queued_event_repairs_the_stack_after_backing_it_up(pin: Installation)
     assert OLD_PIN in before["processed.template"]
     assert pin.template("app2") == before["processed.template"].replace(OLD_PIN, NEW_PIN)
     backups = pin.objects("backups/app2/")
-    assert {key.rsplit("/")[-1]: body.decode() for key, body in backups.items()} == before
+    files = {key.rsplit("/")[-1]: body.decode() for key, body in backups.items()}
+    assert json.loads(files.pop("entry.json"))["name"] == "app2"
+    assert files == before
     [notice] = pin.inbox.read()
     assert notice["Subject"].startswith("ssm-pin: app2 was repaired")
     assert f"s3://{BUCKET}/{min(backups).rsplit('/', 1)[0]}/" in notice["Message"]
 
     # Every value in the simulated account starts with this.
     assert "secret-" not in repr((notice, pin.objects()))
+
+
+def test_a_repair_proves_its_kind_with_conditional_writes(pin: Installation) -> None:
+    pin.invoke({"action": "repair", "stacks": ["app2"]})
+    [trials] = pin.objects("v1/trials/").values()
+    assert json.loads(trials)["proven"]
 
 
 def test_each_notice_is_sent_once_however_often_it_sweeps(pin: Installation) -> None:
@@ -210,7 +220,9 @@ def test_a_sweep_rewrites_a_damaged_catalog(pin: Installation) -> None:
 def test_a_stored_fingerprint_tells_whether_the_value_changed(pin: Installation) -> None:
     pin.invoke({"action": "repair", "stacks": ["app2"]})
     pin.sweep()
-    assert pin.objects("v1/prints/")
+    assert {body[:5] for body in pin.objects("v1/prints/").values()} == {b"hmac:"}
+    key = pin.ssm.get_parameter(Name=FINGERPRINT_KEY)["Parameter"]["Value"]
+    assert key not in repr(pin.objects())
     value = pin.ssm.get_parameter(Name=KEY)["Parameter"]["Value"]
 
     for new_value, verdict in ((value, "unchanged"), ("another", "changed")):
