@@ -122,6 +122,13 @@ impl Bucket {
         Ok(objects)
     }
 
+    /// Takes only the right to list the bucket.
+    pub async fn lists(&self, key: &str) -> Result<bool, Error> {
+        let request = self.client().list_objects_v2().bucket(&self.name).prefix(key).max_keys(1);
+        let reply = self.aws.call(Api::S3, || request.clone().send()).await?;
+        Ok(reply.contents().iter().any(|object| object.key() == Some(key)))
+    }
+
     /// A key that S3 declines to delete is left for the next tidying.
     pub async fn delete(&self, keys: &[String]) -> Result<(), Error> {
         for keys in keys.chunks(KEYS_PER_DELETE) {

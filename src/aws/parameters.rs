@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use aws_sdk_ssm::types;
 use futures::{StreamExt, TryStreamExt, stream};
 
+use super::reasons::reason;
 use super::{Api, Aws, Error, millis};
-use crate::model::{Declaration, Lookup, Name, Parameter, Pin, Secret, Selector};
+use crate::model::{Declaration, Lookup, Name, Parameter, Pin, Secret, Selector, Symptom};
 
 const NAMES_PER_CALL: usize = 10;
 const CALLS_AT_ONCE: usize = 6;
@@ -107,4 +108,13 @@ fn parameter(found: &types::Parameter) -> Option<Parameter> {
         kind: found.r#type()?.as_str().parse().ok()?,
         value: Secret::new(found.value()?),
     })
+}
+
+/// The kept copies that one of CloudFormation's reasons says it cannot find.
+pub(super) fn copies_named(text: &str) -> Vec<Name> {
+    if !reason(Some(text), None).is(Symptom::ParameterNotFound) {
+        return Vec::new();
+    }
+    let names = text.split(|c| !Name::allows(c)).flat_map(str::parse::<Name>);
+    names.filter(|name| name.copied_from().is_some()).collect()
 }

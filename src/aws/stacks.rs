@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use aws_sdk_cloudformation::types::{self, RegistryType, StackStatus, TemplateStage};
 use aws_smithy_types::DateTime;
 
+use super::parameters::copies_named;
 use super::reasons::mismatched_pins;
 use super::{Api, Aws, Error, millis};
 use crate::model::{
@@ -143,7 +144,12 @@ impl Aws {
             {
                 sets.pending.extend(set.change_set_name.clone());
             }
-            sets.mismatched.extend(mismatched_pins(set.status_reason().unwrap_or_default()));
+            let reason = set.status_reason().unwrap_or_default();
+            sets.mismatched.extend(mismatched_pins(reason));
+            for copy in copies_named(reason) {
+                let latest = sets.not_found.entry(copy).or_default();
+                *latest = set.creation_time().map_or(0, millis).max(*latest);
+            }
         }
         Ok(sets)
     }
@@ -178,13 +184,16 @@ impl Aws {
         }
     }
 
-    /// By logical ID.
+    /// By logical ID, of the resources that exist.
     pub async fn physical_ids(&self, id: &StackId) -> Result<BTreeMap<String, String>, Error> {
         let request = self.cloudformation().list_stack_resources().stack_name(id.as_str());
         let send = |token| request.clone().set_next_token(token).send();
         let mut ids = BTreeMap::new();
         self.pages(Api::ListStackResources, send, |reply| {
+            use types::ResourceStatus::{CreateFailed, DeleteComplete};
             let resources = reply.stack_resource_summaries.into_iter().flatten();
+            let resources = resources
+                .filter(|r| !matches!(r.resource_status, Some(CreateFailed | DeleteComplete)));
             ids.extend(resources.filter_map(|r| r.logical_resource_id.zip(r.physical_resource_id)));
             reply.next_token
         })
@@ -227,7 +236,7 @@ fn stack(described: &types::Stack) -> Option<Stack> {
         };
         Some((parameter.parameter_key.clone()?, given))
     });
-    let exports = described.outputs().iter();
+    let (outputs, exports) = (described.outputs().iter(), described.outputs().iter());
     let updated = described.last_updated_time().or(described.creation_time());
     Some(Stack {
         id: StackId::parse(described.stack_id()?)?,
@@ -235,6 +244,9 @@ fn stack(described: &types::Stack) -> Option<Stack> {
         parameters: parameters.collect::<Option<_>>()?,
         capabilities: described.capabilities().iter().map(ToString::to_string).collect(),
         tag_keys: described.tags().iter().filter_map(|tag| tag.key.clone()).collect(),
+        outputs: outputs
+            .filter_map(|o| o.output_key.clone().zip(o.output_value().map(Secret::new)))
+            .collect(),
         exports: exports.filter_map(|o| o.output_key.clone().zip(o.export_name.clone())).collect(),
         has_service_role: described.role_arn().is_some_and(|role| !role.is_empty()),
         has_rollback_triggers: described

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use aws_sdk_cloudformation::types::Parameter;
 
 use super::pace::Slot;
+use super::parameters::copies_named;
 use super::reasons::mismatched_pins;
 use super::{Api, Aws, Error, Kind, attempt};
 use crate::model::{Name, Pin, Symptom, Update};
@@ -24,6 +25,9 @@ pub enum Refusal {
     TimesRejected,
     #[strum(to_string = "sees nothing to update")]
     NoChanges,
+    /// It says that a kept copy does not exist, as it does when the stack's role may not read one.
+    #[strum(to_string = "cannot read the copy of a kept value")]
+    CopyUnreadable,
     Mismatched(BTreeSet<(Name, Pin)>),
 }
 
@@ -79,6 +83,9 @@ fn refusal(error: Error) -> Result<Refusal, Error> {
     if !mismatched.is_empty() {
         return Ok(Refusal::Mismatched(mismatched));
     }
+    if !copies_named(&error.message).is_empty() {
+        return Ok(Refusal::CopyUnreadable);
+    }
     if error.is_wrong_stack_state() || error.is_repeated_token() {
         return Ok(Refusal::Overtaken);
     }
@@ -86,7 +93,7 @@ fn refusal(error: Error) -> Result<Refusal, Error> {
         Some(Symptom::NoChanges) => Ok(Refusal::NoChanges),
         Some(Symptom::ReferenceRejected) => Ok(Refusal::TimesRejected),
         // These messages quote only names.
-        Some(Symptom::ParameterNotFound) => Err(error),
+        Some(Symptom::ParameterNotFound | Symptom::ParameterIsSecure | Symptom::ParameterNotSecure | Symptom::ParameterType | Symptom::ServiceRole) => Err(error),
         _ if error.kind != Kind::Other || error.is_missing_capability() => Err(error),
         _ => {
             let message = "its reason is withheld, as it can quote values. It is in the \

@@ -53,6 +53,11 @@ pub fn notice(id: &StackId, subject: &str) -> String {
     format!("{}{subject}", notices_of(id.uuid()))
 }
 
+/// Beside the notices, so that it goes with them when the stack is deleted.
+pub fn refusal(id: &StackId, revision: &Revision) -> String {
+    notice(id, &format!("copies-refused-{revision}"))
+}
+
 pub fn trials(kind: RepairKind) -> String {
     format!("v1/trials/{kind}")
 }

@@ -15,8 +15,8 @@ use tokio::sync::Mutex;
 
 use crate::aws::{Bucket, Edition, Error, Written};
 use crate::model::{
-    FingerprintKey, Millis, Name, Parameter, Phase, Pin, Record, RepairKind, Revision, StackId,
-    Trials,
+    FingerprintKey, Millis, Name, Parameter, Phase, Pin, Record, RepairKind, Revision, Stack,
+    StackId, Trials,
 };
 
 pub use backup::{BackupError, Backups};
@@ -150,6 +150,15 @@ impl Catalog {
     ) -> Result<Written, Error> {
         let body = serde_json::to_string(trials).unwrap_or_default();
         self.bucket.replace(&keys::trials(kind), &body, old).await
+    }
+
+    /// Whether CloudFormation refused to keep this stack's values, and nothing has changed since.
+    pub async fn copies_were_refused(&self, stack: &Stack) -> Result<bool, Error> {
+        Ok(self.bucket.get(&keys::refusal(&stack.id, &stack.revision)).await?.is_some())
+    }
+
+    pub async fn mark_copies_refused(&self, stack: &Stack) -> Result<(), Error> {
+        self.bucket.put(&keys::refusal(&stack.id, &stack.revision), "").await
     }
 
     /// `subject` is a digest of what the notice says.

@@ -6,7 +6,7 @@ use futures::future;
 
 use super::{Catalog, all, keys};
 use crate::aws::Error;
-use crate::model::{DAY, Fingerprint, Millis, StackId};
+use crate::model::{DAY, Fingerprint, Millis, Record, StackId};
 
 /// How long a fingerprint that no record mentions is kept, in case one is about to.
 const FINGERPRINT_GRACE: Millis = 30 * DAY;
@@ -34,7 +34,8 @@ impl Catalog {
     ) -> Result<(), Error> {
         let (live, stored) = future::try_join(live, self.inventory()).await?;
         let uuids: BTreeSet<_> = live.iter().map(|(id, _)| id.uuid()).collect();
-        let (mut doomed, mut prints_in_use) = (Vec::new(), BTreeSet::new());
+        let (mut doomed, mut prints_in_use) =
+            (Vec::new(), BTreeSet::from_iter(&stored.irreplaceable));
         let (mut understood, mut all_understood) = (BTreeSet::new(), true);
 
         for (key, record) in &stored.records {
@@ -83,14 +84,16 @@ impl Catalog {
             !object.key.starts_with(keys::PRINTS) || Fingerprint::LENGTHS.contains(&object.size)
         });
 
-        let mut records = BTreeMap::new();
+        let (mut records, mut irreplaceable) = (BTreeMap::new(), BTreeSet::new());
         for objects in listed.chunks(RECORDS_AT_ONCE) {
             let contents = all(objects.iter().map(|object| self.record(&object.key))).await?;
             for (object, record) in objects.iter().zip(contents) {
+                // These prove a copy if it has to be made again, but cannot be taken again.
+                let originals = record.iter().flat_map(Record::kept_originals);
+                irreplaceable.extend(originals.map(|(name, pin)| keys::print(&name, pin)));
                 // A partial record could be relying on any fingerprint, like one that cannot be read.
                 let mentions = record.filter(|record| !record.partial).map(|record| {
-                    let pins = record.versioned.iter();
-                    let prints = pins.filter_map(|r| Some(keys::print(&r.name, r.pin()?)));
+                    let prints = record.pins().map(|(name, pin)| keys::print(name, pin));
                     prints.chain(keys::uses(&record)).collect()
                 });
                 let written = object.written;
@@ -99,6 +102,7 @@ impl Catalog {
         }
         Ok(Inventory {
             records,
+            irreplaceable,
             others: others.map(|object| (object.key, object.written)).collect(),
         })
     }
@@ -106,6 +110,8 @@ impl Catalog {
 
 struct Inventory {
     records: BTreeMap<String, StoredRecord>,
+    /// The fingerprints of kept values.
+    irreplaceable: BTreeSet<String>,
     /// When each use, whole fingerprint and notice was written.
     others: BTreeMap<String, Millis>,
 }

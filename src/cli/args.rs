@@ -141,6 +141,9 @@ pub(super) struct Terms {
     /// Do nothing if the parameters have changed since this digest was printed
     #[arg(long, value_name = "DIGEST")]
     pub expect: Option<String>,
+    /// Keep the deployed values, and leave new ones to the next deploy
+    #[arg(long)]
+    pub keep: bool,
     /// Also move pins that are only behind their parameter's latest version
     #[arg(long)]
     pub latest: bool,

@@ -72,6 +72,9 @@ pub(super) fn entry(page: &mut Page, entry: &Entry) {
     }
     for hold in &entry.reasons {
         page.line(2, Tone::Plain, &format!("[{}] {}.", hold.code, hold.message));
+        if let Some(excerpt) = &hold.excerpt {
+            page.line(4, Tone::Faint, excerpt.expose());
+        }
     }
     notes(page, &entry.notes);
     if let Some(backup) = &entry.backup {
@@ -90,6 +93,9 @@ pub(super) fn entry(page: &mut Page, entry: &Entry) {
         Outcome::Failed => "To see why",
         _ => return,
     };
+    if let Some(command) = &entry.keep_command {
+        page.command(2, "To unblock it and change nothing", command);
+    }
     if let Some(command) = &entry.command {
         page.command(2, label, command);
     }

@@ -6,26 +6,28 @@ use super::args::Repair;
 use super::page::Page;
 use super::session::Session;
 use super::{Exit, Failure, render};
-use crate::model::{Code, Entry, Outcome, Report};
+use crate::model::{Awaits, Entry, Outcome, Report};
 use crate::plan::Policy;
-use crate::reconcile::{Cause, Goal, Target};
+use crate::reconcile::{Goal, Run, Target};
 
 pub(super) async fn plan(session: &Session, options: &Repair) -> Result<Exit, Failure> {
-    let (report, _) = first_pass(session, options, Goal::Plan).await?;
-    show(session, &report, "Plan")
+    let (run, _) = first_pass(session, options, Goal::Plan).await?;
+    show(session, &run.report(), "Plan")
 }
 
 pub(super) async fn repair(session: &Session, options: &Repair) -> Result<Exit, Failure> {
     if options.yes {
-        let (report, _) = first_pass(session, options, Goal::Repair).await?;
-        return show(session, &report, "Result");
+        let (run, _) = first_pass(session, options, Goal::Repair).await?;
+        return show(session, &run.report(), "Result");
     }
-    let (mut report, policy) = first_pass(session, options, Goal::Plan).await?;
-    let approve = |entry: &Entry| Target {
-        approved: Some(entry.effects.clone()),
-        ..Target::new(&entry.id, Cause::Named)
-    };
-    let targets: Vec<_> = report.stacks.iter().filter(|e| can_go_ahead(e)).map(approve).collect();
+    let (plan, policy) = first_pass(session, options, Goal::Plan).await?;
+    let mut report = plan.report();
+    let mut targets = Vec::new();
+    for visit in &plan.visits {
+        if let Some(entry) = visit.entry().filter(|entry| can_go_ahead(entry)) {
+            targets.push(Target { approved: Some(entry.effects.clone()), ..visit.target.clone() });
+        }
+    }
     if targets.is_empty() {
         return show(session, &report, "Plan");
     }
@@ -58,7 +60,7 @@ async fn first_pass(
     session: &Session,
     options: &Repair,
     goal: Goal,
-) -> Result<(Report, Policy), Failure> {
+) -> Result<(Run, Policy), Failure> {
     if options.terms.source.is_some() && options.stacks.len() != 1 {
         return Err(Failure::new("--source is one stack's template: name exactly one STACK"));
     }
@@ -66,13 +68,16 @@ async fn first_pass(
     let targets = Target::named(&options.stacks);
     let parameters = options.parameters.iter().cloned().collect();
     let run = session.run(goal, &policy, parameters, targets).await?;
-    Ok((run.report(), policy))
+    Ok((run, policy))
 }
 
 fn can_go_ahead(entry: &Entry) -> bool {
     match entry.outcome {
         Outcome::Repairable | Outcome::Repairing => true,
-        Outcome::Held => entry.reasons.iter().all(|hold| hold.code == Code::Busy),
+        Outcome::Held => entry
+            .reasons
+            .iter()
+            .all(|hold| matches!(hold.awaits, Some(Awaits::Operation | Awaits::Descendants))),
         _ => false,
     }
 }

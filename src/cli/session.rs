@@ -16,7 +16,7 @@ use super::page::{self, Page, Tone};
 use super::progress::Progress;
 use crate::aws::{Aws, Kind};
 use crate::model::{Name, StackId};
-use crate::plan::{Actor, Overwrites, Policy};
+use crate::plan::{Actor, Keeping, Overwrites, Policy};
 use crate::reconcile::{Coverage, Engine, Found, Goal, Request, Run, Target, Visit, Wait};
 use crate::template::{self, Template};
 
@@ -92,6 +92,7 @@ impl Session {
             actor: Actor::Operator { source: source.transpose()?, options: self.options.clone() },
             allow: terms.allow.clone(),
             overwrites: if terms.latest { Overwrites::All } else { Overwrites::None },
+            keeping: if terms.keep { Keeping::Always } else { Keeping::Never },
             quiet: 0,
             expected: terms.expect.clone(),
             has_bucket: self.has_bucket,

@@ -11,6 +11,7 @@ use super::session::Session;
 use super::{Exit, Failure, args, render};
 use crate::model::Outcome;
 use crate::plan::{self, Occasion, Policy};
+use crate::reconcile::Copies;
 
 const ADVICE: &str = "Upload it as a direct update, not a change set, and keep the current value \
                       of every stack parameter.";
@@ -22,9 +23,14 @@ pub(super) async fn write(session: &Session, options: &args::Template) -> Result
         let verdict = plan::plan(facts, &policy, &Occasion::default())?;
         Ok((verdict.entry(facts), verdict.corrected_template(facts)?))
     };
-    let (entry, text) = session.engine.ask(&options.stack, &policy, question).await?;
+    let (entry, corrected) = session.engine.ask(&options.stack, &policy, question).await?;
     let entry = entry.ok_or_else(|| Failure::new("the stack has switched ssm-pin off"))?;
-    let text = text.as_deref();
+    if let Some(corrected) = &corrected
+        && let Copies::Taken = session.engine.make_copies(&corrected.copies).await?
+    {
+        return Err(Failure::new("someone has just put another value where a copy was to go"));
+    }
+    let text = corrected.as_ref().map(|corrected| corrected.text.as_str());
 
     let mut summary = Page::aside();
     render::entry(&mut summary, &entry);

@@ -7,7 +7,7 @@ use wildmatch::WildMatch;
 
 use crate::aws::{Sandbox, Share};
 use crate::model::Waiver;
-use crate::plan::{Actor, Mode};
+use crate::plan::{Actor, Keeping, Mode};
 use crate::reconcile::Scope;
 
 /// The longest that SQS delays a message.
@@ -17,6 +17,7 @@ pub struct Config {
     pub(super) name: String,
     pub(super) actor: Actor,
     pub(super) scope: Scope,
+    pub(super) keeping: Keeping,
     pub(super) allow: Vec<Waiver>,
     pub(super) bucket: Option<String>,
     pub(super) queue_url: Option<String>,
@@ -78,6 +79,11 @@ impl Config {
             let seconds = text.parse().ok().filter(|n| *n <= MAX_QUIET_SECONDS);
             seconds.ok_or(format!("expected whole seconds, at most {MAX_QUIET_SECONDS}"))
         })?;
+        let keeping = variables.parsed("SSM_PIN_KEEP", |text| match text {
+            "true" => Ok(Keeping::WhereHeld),
+            "false" => Ok(Keeping::Never),
+            _ => Err("expected true or false"),
+        })?;
         let types = variables.list("SSM_PIN_RESOURCE_TYPES", |text| glob(text, ":"))?;
         let stacks = |name| variables.list(name, |text| glob(text, "-"));
         Ok(Self {
@@ -95,6 +101,7 @@ impl Config {
                     .chain([WildMatch::new(&format!("{}*", Sandbox::STACK_PREFIX))])
                     .collect(),
             },
+            keeping: keeping.unwrap_or(Keeping::WhereHeld),
             allow: variables.list("SSM_PIN_ALLOW", Waiver::unattended)?.unwrap_or_default(),
             bucket: variables.resource("SSM_PIN_BUCKET", "Bucket"),
             queue_url: variables.resource("SSM_PIN_QUEUE_URL", "Queue"),

@@ -44,6 +44,7 @@ impl Function {
                 actor: self.config.actor.clone(),
                 allow: self.config.allow.clone(),
                 overwrites: Overwrites::None,
+                keeping: self.config.keeping,
                 quiet: 0,
                 expected: None,
                 has_bucket: self.config.bucket.is_some(),

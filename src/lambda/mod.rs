@@ -91,7 +91,7 @@ impl Handler {
     /// One invocation, with `left` until Lambda stops it.
     pub async fn handle(&self, payload: Value, left: Duration) -> Result<Report, Error> {
         let mut tally = Tally::default();
-        let result = self.dispatch(payload, Instant::now() + left, &mut tally).await;
+        let result = Box::pin(self.dispatch(payload, Instant::now() + left, &mut tally)).await;
         if let Err(error) = &result {
             tally.error("the invocation failed", error);
         }

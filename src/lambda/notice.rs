@@ -128,6 +128,10 @@ impl Notice {
         section("Error", entry.error.iter().cloned().collect());
         section("Notes", entry.notes.iter().map(|note| note.message.clone()).collect());
         section("Templates before the update", entry.backup.iter().cloned().collect());
+        section(
+            "To unblock it and change nothing, run",
+            entry.keep_command.iter().cloned().collect(),
+        );
         section("Run", entry.command.iter().cloned().chain(commands).collect());
         text
     }

@@ -133,6 +133,12 @@ impl History {
         deploys.map_while(|deploy| Some((deploy.token.as_ref()?, deploy)))
     }
 
+    /// Our update that sent what is now the stack's Original template, if one did.
+    pub fn sender_of_template(&self) -> Option<&Token> {
+        let completed = [OperationState::Deployed, OperationState::Imported];
+        self.operations.iter().find(|op| completed.contains(&op.state))?.token.as_ref()
+    }
+
     /// The operations that failed since the last deploy.
     pub fn failures(&self) -> impl Iterator<Item = &Operation> {
         let operations = self.operations.iter();

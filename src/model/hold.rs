@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use strum::IntoEnumIterator;
 
-use super::RepairKind;
+use super::{RepairKind, Secret};
 
 /// `docs/holds.md` explains each.
 #[derive(
@@ -92,6 +92,36 @@ impl Code {
         }
     }
 
+    /// Whether a repair that changed no value could be free of it.
+    pub fn can_come_from_a_value(self) -> bool {
+        match self {
+            Self::MissingParameter
+            | Self::ParameterType
+            | Self::StackPolicy
+            | Self::ExportInUse
+            | Self::WouldFail
+            | Self::ChangedValue
+            | Self::Replacement
+            | Self::Stateful
+            | Self::Drifted
+            | Self::Placeholder
+            | Self::Nested
+            | Self::Permissions => true,
+            Self::Busy
+            | Self::Settling
+            | Self::StackState
+            | Self::TooLarge
+            | Self::SideEffect
+            | Self::QuestionMark
+            | Self::Managed
+            | Self::PendingChangeSet
+            | Self::RollbackTriggers
+            | Self::Backlog
+            | Self::Unproven
+            | Self::FailedBefore => false,
+        }
+    }
+
     pub fn can_be_waived(self) -> bool {
         matches!(self.release(), Release::Waiver | Release::Operator)
     }
@@ -108,6 +138,8 @@ pub enum Awaits {
     Parameter,
     /// The end of another stack's repair, which is the first of this kind.
     Turn(RepairKind),
+    /// The repair of a stack nested in it.
+    Descendants,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -119,11 +151,14 @@ pub struct Hold {
     pub message: String,
     #[serde(skip)]
     pub awaits: Option<Awaits>,
+    /// The template's text around the cause. Only the command shows it, as templates can hold values.
+    #[serde(skip)]
+    pub excerpt: Option<Secret>,
 }
 
 impl Hold {
     pub fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, resource: None, message: message.into(), awaits: None }
+        Self { code, resource: None, message: message.into(), awaits: None, excerpt: None }
     }
 
     pub fn until(self, awaits: Awaits) -> Self {
@@ -136,7 +171,7 @@ impl Hold {
 
     /// The narrowest waiver that lifts this hold.
     pub fn waiver(&self) -> Option<Waiver> {
-        if !self.code.can_be_waived() {
+        if !self.code.can_be_waived() || self.awaits.is_some() {
             return None;
         }
         Some(Waiver { code: self.code, resource: self.resource.clone() })
@@ -163,7 +198,9 @@ impl Waiver {
     }
 
     pub fn covers(&self, hold: &Hold) -> bool {
-        self.code == hold.code && (self.resource.is_none() || self.resource == hold.resource)
+        self.code == hold.code
+            && hold.awaits.is_none()
+            && (self.resource.is_none() || self.resource == hold.resource)
     }
 }
 

@@ -26,7 +26,7 @@ pub use fingerprint::{Fingerprint, FingerprintKey, Version};
 pub use history::{History, Operation, StackEvent};
 pub use hold::{Awaits, Code, Hold, Release, Waiver};
 pub use live::{Live, Properties};
-pub use name::{Lookup, Name, Selector};
+pub use name::{Lookup, Name, OUR_PATH, Selector};
 pub use parameter::{Declaration, Parameter, ParameterType, Pin, Reference, Secret};
 pub use record::Record;
 pub use report::{
@@ -38,7 +38,7 @@ pub use stack::{ChangeSets, Revision, Stack, StackId, StackParameter};
 pub use status::{Breakage, OperationState, Phase, Status};
 pub use token::{RepairKind, Token, TokenParts};
 pub use trials::{Standing, Trial, TrialResult, Trials};
-pub use update::{MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Update};
+pub use update::{KeptCopy, MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Update};
 pub use usage::{Usage, Use};
 
 /// Milliseconds since the Unix epoch: the precision of a pin.

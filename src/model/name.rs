@@ -6,11 +6,11 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::digest;
+use super::{Pin, digest};
 
 const MAX_LENGTH: usize = 2048;
 /// The only place where the function may create a parameter.
-const OUR_PATH: &str = "/kept-by-ssm-pin/";
+pub const OUR_PATH: &str = "/kept-by-ssm-pin/";
 
 /// A parameter's name, or the ARN of a shared one. It keeps its spelling, but `foo` equals `/foo`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,6 +24,25 @@ pub struct InvalidName(String);
 impl Name {
     pub fn fingerprint_key() -> Self {
         Self(format!("{OUR_PATH}fingerprint-key"))
+    }
+
+    /// Where the value that this parameter had at `pin` is kept, if Parameter Store takes that name.
+    pub fn copy_at(&self, pin: Pin) -> Option<Self> {
+        const MAX_LEVELS: usize = 15;
+        /// Of 1,011, the rest is for the start of its ARN.
+        const MAX_CHARACTERS: usize = 950;
+        let copy = format!("{OUR_PATH}{}-{}/{}", pin.version, pin.time, self.key());
+        let fits = copy.len() <= MAX_CHARACTERS && copy.matches('/').count() <= MAX_LEVELS;
+        if fits { copy.parse().ok() } else { None }
+    }
+
+    /// The reverse of [`Self::copy_at`].
+    pub fn copied_from(&self) -> Option<(Self, Pin)> {
+        let (pin, name) = self.key().strip_prefix(&OUR_PATH[1..])?.split_once('/')?;
+        let pin = Pin::parse(&pin.replacen('-', ":", 1))?;
+        // A name with no path goes without a slash, as it does in IAM policies and the console.
+        let slash = if name.contains('/') { "/" } else { "" };
+        Some((format!("{slash}{name}").parse().ok()?, pin))
     }
 
     pub fn as_str(&self) -> &str {
@@ -190,6 +209,16 @@ mod tests {
             assert_eq!((lookup.name.as_str(), &lookup.selector), (name, &selector));
             assert_eq!(lookup.to_string(), text);
         }
+    }
+
+    #[test]
+    fn a_copy_is_named_after_its_original() {
+        let (name, pin): (Name, _) = ("/app/key".parse().unwrap(), Pin { version: 3, time: 17 });
+        let copy = name.copy_at(pin).unwrap();
+        assert_eq!(copy.as_str(), "/kept-by-ssm-pin/3-17/app/key");
+        assert_eq!(copy.copied_from(), Some((name, pin)));
+        assert_eq!(Name::fingerprint_key().copied_from(), None);
+        assert_eq!("/a".repeat(14).parse::<Name>().unwrap().copy_at(pin), None);
     }
 
     #[test]

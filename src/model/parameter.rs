@@ -78,7 +78,7 @@ impl Reference {
 }
 
 /// A parameter's value. It has no `Display` or `Serialize`, so it cannot reach a report or a log.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Secret(String);
 
 impl Secret {

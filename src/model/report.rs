@@ -71,6 +71,9 @@ pub struct Entry {
     /// What a person would run next.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+    /// What would unblock a held stack without changing anything, where that would work.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub keep_command: Option<String>,
     /// The `ClientRequestToken` of our update.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub operation: Option<Token>,
@@ -142,12 +145,15 @@ pub struct PinReport {
     pub to: Option<Pin>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub value: Option<ValueChange>,
+    /// The copy of its deployed value that the stack reads, or that the repair has it read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kept: Option<String>,
 }
 
 impl PinReport {
     /// False for a pin that is behind and stays there.
     pub fn needs_attention(&self) -> bool {
-        self.to.is_some() || self.state == PinState::Missing
+        self.to.is_some() || self.state != PinState::Behind
     }
 }
 
@@ -158,7 +164,10 @@ impl fmt::Display for PinReport {
         write!(f, "{}  {from}", self.parameter)?;
         match self.to.zip(self.value) {
             Some((to, value)) => write!(f, " -> {}, value {value}", to.dated()),
-            None => write!(f, ", {}", self.state),
+            None => match &self.kept {
+                Some(copy) => write!(f, ", {}, value kept in {copy}", self.state),
+                None => write!(f, ", {}", self.state),
+            },
         }
     }
 }
@@ -234,7 +243,7 @@ impl fmt::Display for Change {
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum NoteCode {
-    /// Traffic goes through a Lambda version, which keeps the old value.
+    /// Traffic goes through a Lambda version or an API stage, which keeps the old value.
     NotLive,
     /// An updated resource reads its secrets again.
     SecretReread,
@@ -244,14 +253,34 @@ pub enum NoteCode {
     OwnedEdited,
     /// A parameter that the stack reads with no pin is missing, or of the wrong type.
     InputMissing,
+    /// What the owner's next deploy will change, now that the deployed value has been kept.
+    NextDeploy,
+    /// The kept value is what the live resources agree on, with no fingerprint to confirm it.
+    KeptUnproven,
+    /// Whoever deploys next has to be able to read the copy.
+    CopyAccess,
+    /// Why the deployed values were not kept.
+    NotKept,
 }
 
 /// Something worth knowing that holds nothing.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Note {
     pub code: NoteCode,
-    pub resource: String,
+    /// The logical ID that it concerns, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resource: Option<String>,
     pub message: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub command: Option<String>,
+}
+
+impl Note {
+    pub fn new(code: NoteCode, message: impl Into<String>) -> Self {
+        Self { code, resource: None, message: message.into(), command: None }
+    }
+
+    pub fn on(code: NoteCode, resource: &str, message: impl Into<String>) -> Self {
+        Self { resource: Some(resource.to_owned()), ..Self::new(code, message) }
+    }
 }

@@ -36,6 +36,12 @@ struct Handler {
 }
 
 impl Schema {
+    /// Whether an attribute is part of the resource's identifier, or is set once when it is created.
+    pub fn is_fixed(&self, attribute: &str) -> bool {
+        let pointer = format!("/properties/{}", attribute.replace('.', "/"));
+        self.primary_identifier.contains(&pointer) || self.create_only_properties.contains(&pointer)
+    }
+
     /// Whether every change replaces the resource.
     pub fn is_immutable(&self) -> bool {
         !self.predates_registry() && !self.handlers.contains_key("update")

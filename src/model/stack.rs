@@ -94,6 +94,8 @@ pub struct Stack {
     pub parameters: BTreeMap<String, StackParameter>,
     pub capabilities: Vec<String>,
     pub tag_keys: Vec<String>,
+    /// The value of each Output, with `?` for each non-ASCII character.
+    pub outputs: BTreeMap<String, Secret>,
     /// The export name of each exported Output.
     pub exports: BTreeMap<String, String>,
     pub has_service_role: bool,
@@ -115,4 +117,14 @@ pub struct ChangeSets {
     pub pending: Vec<String>,
     /// Pins that CloudFormation has said do not match their parameter.
     pub mismatched: BTreeSet<(Name, Pin)>,
+    /// Parameters that it has said cannot be found, and when it last did.
+    pub not_found: BTreeMap<Name, Millis>,
+}
+
+impl ChangeSets {
+    /// Whether one failed to find this version though it existed, which is how CloudFormation
+    /// reports that whoever deploys may not read it.
+    pub fn could_not_read(&self, name: &Name, pin: Pin) -> bool {
+        self.not_found.get(name).is_some_and(|when| *when > pin.time)
+    }
 }

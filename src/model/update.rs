@@ -2,12 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Lookup, Pin, RepairKind, Revision, StackId, Token};
+use super::{Lookup, Name, Pin, RepairKind, Revision, Secret, StackId, Token};
 
 /// The most that UpdateStack takes in the request itself.
 pub const MAX_BODY_BYTES: usize = 51_200;
 /// The most that it takes from S3.
 pub const MAX_TEMPLATE_BYTES: usize = 1_000_000;
+
+/// A parameter that holds a deployed value, so that a stack can go on reading it.
+#[derive(Clone)]
+pub struct KeptCopy {
+    pub name: Name,
+    pub value: Secret,
+}
 
 /// A complete UpdateStack request, and the state it was planned against. Only a plan with no
 /// holds has one. It has no `Debug`, because templates can hold values.
@@ -22,6 +29,8 @@ pub struct Update {
     pub(crate) kind: RepairKind,
     /// Every resource that CloudFormation may report on, changed or not.
     pub(crate) touches: BTreeSet<String>,
+    /// The template reads these, so they must exist first.
+    pub(crate) copies: Vec<KeptCopy>,
     /// The stack must still be at this revision,
     pub(crate) revision: Revision,
     /// its root must still be at rest,

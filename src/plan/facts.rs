@@ -1,10 +1,11 @@
 //! What is known of a stack so far.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Answer, Fact, Need, Parameters, Stop};
 use crate::model::{Lookup, Millis, Name, Reference, Stack};
-use crate::template::{self, Bindings, Deployment, Template};
+use crate::template::{self, Bindings, Deployment, Doubt, Template, Unit};
 
 pub struct Facts {
     pub stack: Stack,
@@ -14,11 +15,14 @@ pub struct Facts {
     pub parameters: Parameters,
     pub(super) bindings: Bindings,
     pub(super) deployment: Deployment,
-    /// Every pin, and the references with a bare version that get deployed.
+    /// Every pin and kept copy, and the references with a bare version that get deployed.
     pub(super) versioned: BTreeSet<Reference>,
     /// The names that the template or a stack parameter gives whole, which hold no value.
     pub(super) written_out: BTreeSet<Name>,
     pub(super) fetched: BTreeMap<Need, Fact>,
+    /// The evidence on lost characters has been used.
+    pub(super) marks_are_settled: bool,
+    doubts: OnceCell<Vec<Doubt>>,
 }
 
 /// The references that the pin check covers, of those `written` out and those deployed.
@@ -26,7 +30,7 @@ pub(super) fn versioned(
     mut written: BTreeSet<Reference>,
     deployment: &Deployment,
 ) -> BTreeSet<Reference> {
-    written.retain(|reference| reference.time.is_some());
+    written.retain(|reference| reference.time.is_some() || reference.name.copied_from().is_some());
     let deployed = deployment.references().filter(|reference| reference.version.is_some());
     written.extend(deployed.cloned());
     written
@@ -38,9 +42,13 @@ impl Facts {
         let deployment = Deployment::new(&template, &bindings)?;
         let written = template.references()?;
         let typed = bindings.ssm.values().filter_map(|parameter| parameter.lookup.as_ref());
-        let names = written.iter().map(|reference| &reference.name);
+        let mut written_out: BTreeSet<_> = typed.map(|lookup| lookup.name.clone()).collect();
+        for Reference { name, .. } in &written {
+            written_out.insert(name.clone());
+            written_out.extend(name.copied_from().map(|(original, _)| original));
+        }
         Ok(Self {
-            written_out: names.chain(typed.map(|lookup| &lookup.name)).cloned().collect(),
+            written_out,
             versioned: versioned(written, &deployment),
             stack,
             now,
@@ -49,7 +57,31 @@ impl Facts {
             deployment,
             parameters: Parameters::default(),
             fetched: BTreeMap::new(),
+            marks_are_settled: false,
+            doubts: OnceCell::new(),
         })
+    }
+
+    /// Takes the template of a [`Stop::Restored`].
+    pub fn restore(&mut self, template: Template) -> Result<(), template::Error> {
+        self.bindings = Bindings::deployed(&template, &self.stack);
+        self.deployment = Deployment::new(&template, &self.bindings)?;
+        self.template = template;
+        self.marks_are_settled = true;
+        self.doubts.take();
+        Ok(())
+    }
+
+    /// The deployed strings that may have lost characters.
+    pub(super) fn doubts(&self) -> &[Doubt] {
+        self.doubts.get_or_init(|| self.template.doubts(&self.stack, &self.deployment))
+    }
+
+    /// The resources that hold a reference, as they were deployed.
+    pub(super) fn holders(&self, reference: &Reference) -> Vec<(&str, &Unit)> {
+        let resources = self.deployment.resources.iter();
+        let holders = resources.filter(|(_, unit)| unit.references().any(|held| held == reference));
+        holders.map(|(id, unit)| (id.as_str(), unit)).collect()
     }
 
     pub fn learn(&mut self, need: Need, fact: Fact) {
@@ -80,6 +112,7 @@ impl Facts {
     pub(super) fn reads(&self) -> BTreeSet<Name> {
         let versioned = self.versioned.iter().map(|r| r.name.clone());
         let unpinned = self.unpinned_lookups().map(|lookup| lookup.name);
-        versioned.chain(unpinned).collect()
+        let originals = self.versioned.iter().filter_map(|r| Some(r.name.copied_from()?.0));
+        versioned.chain(unpinned).chain(originals).collect()
     }
 }

@@ -1,41 +1,49 @@
 //! Facts in, verdict out. No I/O: a step that lacks a fact stops and says which it needs.
 
+mod choice;
 mod command;
 mod declared;
 mod facts;
+mod guard;
 mod holds;
 mod impact;
 mod inputs;
+mod keep;
 mod label;
+mod lost;
+mod marker;
 mod need;
 mod notes;
 mod overwrites;
 mod owned;
 mod pins;
 mod policy;
+mod proposal;
 mod repair;
 mod resource_types;
 mod running;
 mod stack_policy;
 mod survey;
+mod tree;
 mod update;
 mod usage;
 mod verdict;
 
 use crate::model::{Hold, Operation, OperationState, Phase, Token};
+use choice::Choice;
 use declared::Declared;
-use inputs::Inputs;
 use pins::Pins;
-use repair::Repair;
 
 pub use facts::Facts;
+pub use keep::Keeping;
 pub use need::{Answer, Fact, Need, Parameters, Stop};
 pub use overwrites::Overwrites;
 pub use owned::restoration;
 pub use policy::{Actor, Form, Mode, Occasion, Policy};
 pub use survey::{Health, Survey, Thoroughness, health, survey};
+pub use tree::{Descendant, as_descendant, children};
 pub use usage::usage;
-pub use verdict::{Findings, Held, OurOperation, Ready, Verdict, Waiting};
+pub use verdict::{Corrected, Findings, Held, OurOperation, Ready, Verdict, Waiting};
 
 /// What every step of one plan goes by.
 struct Context<'a> {
@@ -45,7 +53,11 @@ struct Context<'a> {
     declared: Declared,
 }
 
-impl Context<'_> {
+impl<'a> Context<'a> {
+    fn new(facts: &'a Facts, policy: &'a Policy, occasion: &'a Occasion) -> Self {
+        Self { facts, policy, occasion, declared: Declared::read(&facts.deployment) }
+    }
+
     fn mode(&self) -> Mode {
         self.policy.mode_for(self.declared.mode)
     }
@@ -57,7 +69,7 @@ impl Context<'_> {
 
 /// Decides what to do about one stack.
 pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Answer<Verdict> {
-    let context = &Context { facts, policy, occasion, declared: Declared::read(&facts.deployment) };
+    let context = &Context::new(facts, policy, occasion);
     if context.mode() == Mode::Off {
         return Ok(Verdict::Off);
     }
@@ -75,59 +87,28 @@ pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Answer<Verdi
     }
 
     let pins = Pins::assess(context)?;
-    let findings = Findings { pins: pins.report(facts), notes: owned::notes(facts, policy)? };
-    if !pins.need_attention() {
-        return Ok(match ours {
-            Some((token, operation)) => {
-                let (token, ended) = (token.clone(), operation.ended);
-                Verdict::OurOperation(OurOperation::Verified { token, ended, findings })
-            }
-            None => Verdict::Healthy(findings),
-        });
+    let mut findings = Findings { pins: pins.report(facts), notes: owned::notes(facts, policy)? };
+    if pins.need_attention() {
+        // Queued work comes back to a stack that is only waiting, and would waste the scarcest
+        // calls on a verdict that is about to be out of date.
+        let holds = holds::waiting(context, &pins)?;
+        if occasion.will_return && !holds.is_empty() {
+            let command = command::with_options(context, Vec::new());
+            return Ok(Verdict::Waiting(Waiting { findings, holds, command }));
+        }
+        match choice::choose(context, pins.clone(), &findings)? {
+            Choice::Repair(proposal) => return proposal.into_verdict(context),
+            Choice::LeaveAlone => findings.pins = pins.without(|_, _| true).report(facts),
+        }
     }
 
-    // Queued work comes back to a stack that is only waiting, and would waste the scarcest calls
-    // on a verdict that is about to be out of date.
-    let waiting = holds::waiting(context, &pins)?;
-    if occasion.will_return && !waiting.is_empty() {
-        let command = command::repair(context, Vec::new());
-        return Ok(Verdict::Waiting(Waiting { findings, holds: waiting, command }));
-    }
-    judge(context, &pins, findings)
-}
-
-/// Works the repair out, and finds it held or ready.
-fn judge(context: &Context, pins: &Pins, mut findings: Findings) -> Answer<Verdict> {
-    let facts = context.facts;
-    facts.require(Repair::NEEDS)?;
-    let inputs = Inputs::gather(facts, pins)?;
-    let repair = Repair::work_out(context, pins, &inputs)?;
-    if let Some(expected) = &context.policy.expected
-        && *expected != repair.draft.targets
-    {
-        let reason = "the parameters have changed since this command was printed, so its waivers \
-                      may not fit. Run it without --expect and --allow to see the present plan";
-        return Err(Stop::Refused(reason.into()));
-    }
-    findings.notes.extend(notes::of_repair(facts, &repair.impact));
-    let effects = repair.impact.effects();
-
-    let mut holds = holds::all(context, &repair)?;
-    let command = command::go_ahead(context, &holds, &repair.draft.targets);
-    holds.retain(|hold| !context.is_waived(hold));
-    if !holds.is_empty() {
-        let held = Held { findings, effects, holds, command, draft: repair.draft };
-        return Ok(Verdict::Held(Box::new(held)));
-    }
-
-    if let Some(approved) = &context.occasion.approved
-        && !effects.are_within(approved)
-    {
-        let reason = "the repair would now change more than was confirmed; run it again";
-        return Err(Stop::Refused(reason.into()));
-    }
-    let (update, may_be_sent) = (repair.draft.finish(facts)?, context.mode() == Mode::Repair);
-    Ok(Verdict::Ready(Box::new(Ready { findings, effects, command, update, may_be_sent })))
+    Ok(match ours {
+        Some((token, operation)) => {
+            let (token, ended) = (token.clone(), operation.ended);
+            Verdict::OurOperation(OurOperation::Verified { token, ended, findings })
+        }
+        None => Verdict::Healthy(findings),
+    })
 }
 
 /// Our update, if it is running or if the occasion asks how it ended.

@@ -5,12 +5,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use super::Facts;
+use super::{Descendant, Facts};
 use crate::model::{
     ChangeSets, Fingerprint, History, Live, Lookup, Name, Parameter, Phase, Pin, RepairKind,
     Schema, StackId, Standing,
 };
-use crate::template;
+use crate::template::{self, Template};
 
 /// Each line gives a [`Need`], the [`Fact`] that meets it, and a method of [`Facts`] that returns
 /// the fact or stops with the need. There is no other way to read one, so a fact that was not
@@ -62,6 +62,12 @@ facts! {
     physical_ids: PhysicalIds -> BTreeMap<String, String>;
     /// A resource as it is running.
     live: Live(kind: String, identifier: String) -> Live;
+    /// These nested stacks, and every stack nested in them.
+    descendants: Descendants(children: Vec<StackId>) -> Vec<Descendant>;
+    /// Whether someone else's bucket can be seen to have a key.
+    is_listed: IsListed(bucket: String, key: String) -> bool;
+    /// Whether CloudFormation has refused to keep the values of this revision of the stack.
+    copies_were_refused: CopiesWereRefused -> bool;
     /// How far the installation has come with a kind of repair.
     standing: Standing(kind: RepairKind) -> Standing;
 }
@@ -82,6 +88,8 @@ pub type Answer<T> = Result<T, Stop>;
 pub enum Stop {
     /// Fetch these, and ask again.
     Needs(BTreeSet<Need>),
+    /// Carry on with this template, which has lost characters put back, and ask again.
+    Restored(Box<Template>),
     Template(template::Error),
     /// Parameter Store answered with something older than the stack's own pin.
     Lagging(Name),

@@ -1,39 +1,35 @@
-//! What is worth knowing about a repair, though it holds nothing.
+//! What is worth knowing about a stack or its repair, though it holds nothing.
 
 use std::collections::BTreeSet;
 
 use super::Facts;
-use super::impact::Impact;
+use super::repair::Repair;
 use super::resource_types::FUNCTION;
-use crate::model::{Note, NoteCode};
-use crate::template::Input;
+use crate::model::{Effects, Note, NoteCode};
 
-pub(super) fn of_repair(facts: &Facts, impact: &Impact) -> Vec<Note> {
-    let versions = facts.deployment.of_type("AWS::Lambda::Version");
-    let versions = versions.filter(|(id, _)| !impact.resources.contains_key(id.as_str()));
-    let published: BTreeSet<_> = versions
-        .flat_map(|(_, version)| &version.inputs)
-        .filter_map(|(_, input)| match input {
-            Input::Attribute { resource, .. } => Some(resource.as_str()),
-            _ => None,
-        })
-        .collect();
-
+pub(super) fn of_repair(facts: &Facts, repair: &Repair) -> Vec<Note> {
+    let published = snapshotted_by(facts, repair, "AWS::Lambda::Version");
+    let staged = snapshotted_by(facts, repair, "AWS::ApiGateway::Deployment");
     let mut notes = Vec::new();
-    for (id, affected) in &impact.resources {
-        let mut note = |code, message: &str| {
-            notes.push(Note {
-                code,
-                resource: id.to_string(),
-                message: format!("{id}: {message}"),
-                command: None,
-            });
-        };
+    for (id, affected) in &repair.impact.resources {
+        let mut note =
+            |code, message: &str| notes.push(Note::on(code, id, format!("{id}: {message}")));
         if affected.unit.kind == FUNCTION && published.contains(id) {
             note(
                 NoteCode::NotLive,
-                "its published version, and any alias of it, keeps the old value until a deploy \
-                 publishes a new one",
+                "its published version, and any alias of it, still serves the old value. Deploy a \
+                 change of its code or of VersionDescription to publish a new one: a plain \
+                 redeploy publishes none",
+            );
+        }
+        let is_part_of_staged_api = affected.unit.kind.starts_with("AWS::ApiGateway::")
+            && !affected.unit.kind.ends_with("::Stage")
+            && (staged.contains(id) || affected.unit.sources().any(|api| staged.contains(api)));
+        if is_part_of_staged_api {
+            note(
+                NoteCode::NotLive,
+                "the API's stages still serve the old value. Create a new deployment of the API \
+                 (aws apigateway create-deployment) to make it live",
             );
         }
         if affected.unit.reads_a_secret() {
@@ -44,4 +40,49 @@ pub(super) fn of_repair(facts: &Facts, impact: &Impact) -> Vec<Note> {
         }
     }
     notes
+}
+
+/// The resources that one of this type is a snapshot of, where that snapshot is not taken again.
+fn snapshotted_by<'a>(facts: &'a Facts, repair: &Repair, kind: &'a str) -> BTreeSet<&'a str> {
+    let snapshots = facts.deployment.of_type(kind);
+    let stale = snapshots.filter(|(id, _)| !repair.impact.resources.contains_key(id.as_str()));
+    stale.flat_map(|(_, unit)| unit.sources()).collect()
+}
+
+/// `deferred` is what the new values would have changed.
+pub(super) fn of_keep(facts: &Facts, deferred: &Effects, unproven: &[String]) -> Vec<Note> {
+    const SHOWN: usize = 10;
+    let mut notes = Vec::new();
+    for change in deferred.changes.iter().take(SHOWN) {
+        let message = format!("the next deploy takes the new value, and does this: {change}");
+        notes.push(Note::on(NoteCode::NextDeploy, &change.resource, message));
+    }
+    for output in deferred.outputs.iter().take(SHOWN) {
+        let message =
+            format!("the next deploy takes the new value, and changes the Output {output}");
+        notes.push(Note::on(NoteCode::NextDeploy, output, message));
+    }
+    let unlisted =
+        deferred.changes.len().saturating_sub(SHOWN) + deferred.outputs.len().saturating_sub(SHOWN);
+    if unlisted > 0 {
+        let message = format!("the next deploy makes {unlisted} more changes");
+        notes.push(Note::new(NoteCode::NextDeploy, message));
+    }
+    for name in unproven {
+        let message = format!(
+            "{name} has no fingerprint, so its copy is of what the live resources agree on. AWS \
+             rewrites some values: if it did here, the update is stopped and rolls back"
+        );
+        notes.push(Note::new(NoteCode::KeptUnproven, message));
+    }
+    if !facts.stack.has_service_role {
+        let message = "the stack has no service role, so whoever deploys it next needs \
+                       ssm:GetParameters on /kept-by-ssm-pin/*";
+        notes.push(Note::new(NoteCode::CopyAccess, message));
+    }
+    notes
+}
+
+pub(super) fn not_kept(why: &str) -> Note {
+    Note::new(NoteCode::NotKept, format!("the deployed values could not be kept: {why}"))
 }

@@ -50,12 +50,8 @@ pub(super) fn notes(facts: &Facts, policy: &Policy) -> Answer<Vec<Note>> {
             }
             Some(_) => continue,
         };
-        notes.push(Note {
-            code,
-            resource: resource.to_owned(),
-            message: format!("{resource}: its parameter {name} {what}"),
-            command,
-        });
+        let message = format!("{resource}: its parameter {name} {what}");
+        notes.push(Note { command, ..Note::on(code, resource, message) });
     }
     Ok(notes)
 }
@@ -78,9 +74,8 @@ pub fn restoration(facts: &Facts, name: &Name) -> Answer<Declaration> {
         return Err(Stop::Refused(format!("{stack} does not declare {name}")));
     };
     let resource = owned.resource;
-    let doubts = facts.template.doubtful_marks(&facts.stack, &facts.deployment);
     // Text from a mapping or a parameter's default can flow into the resource too.
-    let mapped = |id: &str| !facts.deployment.units().any(|(unit, _)| unit == id);
+    let doubts = facts.doubts();
     let unknown = |property: &str| {
         Stop::Refused(format!(
             "the {property} of {resource} in {stack} cannot be evaluated from the template. \
@@ -90,7 +85,7 @@ pub fn restoration(facts: &Facts, name: &Name) -> Answer<Declaration> {
     let literal = |property: &str, value: &Value| {
         let text = value.as_literal().ok_or_else(|| unknown(property))?;
         if text.contains(['?', char::REPLACEMENT_CHARACTER])
-            && doubts.iter().any(|(id, _)| *id == resource || mapped(id))
+            && doubts.iter().any(|doubt| doubt.owner == resource || !doubt.is_resource)
         {
             return Err(Stop::Refused(format!(
                 "the {property} of {resource} in {stack} has a `?` that may be a lost non-ASCII \

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use wildmatch::WildMatch;
 
-use super::Overwrites;
+use super::{Keeping, Overwrites};
 use crate::model::{Effects, Millis, Name, Pin, Stack, StackId, Token, Waiver, shell_command};
 use crate::template::Template;
 
@@ -61,6 +61,7 @@ pub struct Policy {
     pub actor: Actor,
     pub allow: Vec<Waiver>,
     pub overwrites: Overwrites,
+    pub keeping: Keeping,
     /// How long a stack's parameters must have been left alone.
     pub quiet: Millis,
     /// `--expect`: the digest of the versions that the waivers were given for.
@@ -75,6 +76,7 @@ impl Policy {
             actor: Actor::Operator { source: None, options: Vec::new() },
             allow: Vec::new(),
             overwrites: Overwrites::None,
+            keeping: Keeping::Never,
             quiet: 0,
             expected: None,
             has_bucket: false,
@@ -102,6 +104,18 @@ impl Policy {
             }
             Actor::Operator { .. } => true,
         }
+    }
+
+    /// For the stacks nested in one that was named. What was given for that one alone is left out.
+    pub fn for_descendants(&self) -> Self {
+        let mut policy = self.clone();
+        if let Actor::Operator { source, .. } = &mut policy.actor {
+            *source = None;
+        }
+        if policy.expected.take().is_some() {
+            policy.allow.clear();
+        }
+        policy
     }
 
     pub fn is_operator(&self) -> bool {
@@ -148,6 +162,8 @@ pub struct Occasion {
     pub form: Form,
     /// Pins that CloudFormation has just refused as not matching.
     pub mismatched: BTreeSet<(Name, Pin)>,
+    /// It has just refused an update that kept values.
+    pub copies_were_refused: bool,
 }
 
 /// How to write the update, after CloudFormation has refused the plain form.

@@ -35,7 +35,7 @@ impl<'a> Repair<'a> {
         'a: 'f,
     {
         match self.pins.get(reference) {
-            Some(pin) => Ok(pin.target),
+            Some(pin) => Ok(pin.target()),
             None => facts.parameters.get(&reference.lookup()),
         }
     }

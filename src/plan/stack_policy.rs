@@ -1,5 +1,7 @@
 //! The owner's stack policy, and the temporary one that backs up our prediction.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
@@ -62,36 +64,66 @@ impl StackPolicy {
     }
 
     /// The owner's statements, which a temporary policy would otherwise replace, and a denial of
-    /// every replacement and deletion that the plan does not foresee. `None` if it is too long.
-    pub fn backstop(&self, facts: &Facts, impact: &Impact) -> Option<String> {
-        let write = |by_exception: bool| {
-            let mut statements = self.statements.clone();
-            for action in [Action::Replace, Action::Delete] {
-                let is_planned = |id: &&String| {
-                    let affected = impact.resources.get(id.as_str());
-                    affected.is_some_and(|affected| {
-                        // One that a condition may switch off may stay, and be replaced instead.
-                        let may_stay = affected.action == Action::Delete && !affected.is_certain;
-                        affected.action == action || may_stay
-                    })
-                };
-                let ids = facts.deployment.resources.keys();
-                let (planned, others): (Vec<_>, Vec<_>) = ids.partition(is_planned);
-                let addresses = |ids: Vec<&String>| ids.iter().map(|id| address(id)).collect();
-                let (key, resources) = match (planned.is_empty(), by_exception) {
-                    (true, _) => ("Resource", json!("*")),
-                    (false, true) => ("NotResource", addresses(planned)),
-                    (false, false) if others.is_empty() => continue,
-                    (false, false) => ("Resource", addresses(others)),
-                };
-                statements.push(json!({
-                    "Effect": "Deny", "Action": permission(action), "Principal": "*", key: resources
-                }));
-            }
-            Some(json!({ "Statement": statements }).to_string()).filter(|p| p.len() <= MAX_BYTES)
-        };
+    /// every replacement and deletion that the plan does not foresee, and of any change to the
+    /// `guarded` resources. `None` if it is too long.
+    pub fn backstop(
+        &self,
+        facts: &Facts,
+        impact: &Impact,
+        guarded: &BTreeSet<&str>,
+        touches: &BTreeSet<String>,
+    ) -> Option<String> {
+        let mut denials = Vec::new();
+        for action in [Action::Replace, Action::Delete] {
+            let is_planned = |id: &&str| {
+                impact.resources.get(id).is_some_and(|affected| {
+                    // One that a condition may switch off may stay, and be replaced instead.
+                    let may_stay = affected.action == Action::Delete && !affected.is_certain;
+                    affected.action == action || may_stay
+                })
+            };
+            let ids = facts.deployment.resources.keys().map(String::as_str);
+            let (spared, denied) = ids.partition(is_planned);
+            denials.push(Denial { action, denied, spared });
+        }
+        let (denied, spared) = (guarded.iter().copied(), touches.iter().map(String::as_str));
+        let action = Action::Update;
+        denials.push(Denial { action, denied: denied.collect(), spared: spared.collect() });
+
         // AWS advises against `NotResource` in stack policies, so it is only for very large stacks.
-        write(false).or_else(|| write(true))
+        [Denial::by_name, Denial::by_exception].into_iter().find_map(|write| {
+            let mut statements = self.statements.clone();
+            statements.extend(denials.iter().filter(|denial| !denial.denied.is_empty()).map(write));
+            let policy = json!({ "Statement": statements }).to_string();
+            if policy.len() <= MAX_BYTES { Some(policy) } else { None }
+        })
+    }
+}
+
+struct Denial<'a> {
+    action: Action,
+    denied: Vec<&'a str>,
+    /// Those that must not be denied.
+    spared: Vec<&'a str>,
+}
+
+impl Denial<'_> {
+    fn by_name(&self) -> Value {
+        if self.spared.is_empty() && self.action != Action::Update {
+            return self.by_exception();
+        }
+        self.statement("Resource", self.denied.iter().map(|id| address(id)).collect())
+    }
+
+    fn by_exception(&self) -> Value {
+        if self.spared.is_empty() {
+            return self.statement("Resource", json!("*"));
+        }
+        self.statement("NotResource", self.spared.iter().map(|id| address(id)).collect())
+    }
+
+    fn statement(&self, key: &str, resources: Value) -> Value {
+        json!({"Effect": "Deny", "Action": permission(self.action), "Principal": "*", key: resources})
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::overwrites::possible_reason;
 use super::pins::check;
 use super::{Answer, Facts, Parameters, Policy, owned};
 use crate::model::{Lookup, Millis, Name, Parameter, Pin, PinState, Record};
@@ -15,9 +16,11 @@ pub struct Survey {
 pub fn survey(facts: &Facts) -> Answer<Survey> {
     let mut versions = BTreeMap::new();
     for pin in check(&facts.versioned, &facts.parameters)? {
-        if pin.reference.time.is_some() {
-            for found in pin.named.into_iter().chain(pin.latest) {
-                versions.insert((pin.reference.name.clone(), found.pin), found.clone());
+        // A copy's own fingerprint would serve nothing: its original's is what proves it.
+        let named = if pin.is_kept() { None } else { pin.named };
+        for found in named.into_iter().chain(pin.latest) {
+            if pin.from.is_some() {
+                versions.insert((pin.name.clone(), found.pin), found.clone());
             }
         }
     }
@@ -70,15 +73,12 @@ pub fn health(
         }
     }
     for pin in check(&record.versioned, parameters)? {
-        let stays = match (pin.state, pin.reference.pin()) {
-            (PinState::Current, _) => true,
-            (PinState::Behind, Some(stamp)) if thoroughness == Thoroughness::Quick => {
-                let name = &pin.reference.name;
-                policy.overwrites.possible_reason(parameters, name, stamp, now)?.is_none()
-            }
-            _ => false,
+        let is_quiet = match pin.state {
+            PinState::Current => true,
+            PinState::Behind => thoroughness == Thoroughness::Quick,
+            PinState::Stale | PinState::Missing => false,
         };
-        if !stays {
+        if !is_quiet || possible_reason(&policy.overwrites, parameters, &pin, now)?.is_some() {
             return Ok(Health::Suspect);
         }
     }

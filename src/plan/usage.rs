@@ -13,16 +13,25 @@ pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Answer<Usage> {
     let owners = owners.map(|owned| Use::Owner { resource: owned.resource.to_owned() });
     let mut uses: BTreeSet<_> = owners.collect();
     let mut notes = owned::notes(facts, policy)?;
-    notes.retain(|note| uses.contains(&Use::Owner { resource: note.resource.clone() }));
-    let checked = pins::check(&facts.versioned, &facts.parameters)?;
-    let blocked = checked.iter().any(|pin| {
-        pin.reference.name == *name && matches!(pin.state, PinState::Stale | PinState::Missing)
+    notes.retain(|note| {
+        note.resource.clone().is_some_and(|resource| uses.contains(&Use::Owner { resource }))
     });
+    let checked = pins::check(&facts.versioned, &facts.parameters)?;
+    let blocked = checked
+        .iter()
+        .any(|pin| pin.name == *name && matches!(pin.state, PinState::Stale | PinState::Missing));
 
     let mut inputs = Inputs::default();
     let references = facts.versioned.iter().chain(facts.deployment.references());
-    for reference in references.filter(|reference| reference.name == *name) {
-        uses.insert(reference.pin().map_or(Use::Unpinned, |pin| Use::Pinned { pin }));
+    for reference in references {
+        let (read, pin) = match reference.name.copied_from() {
+            Some((original, pin)) => (original, Some(pin)),
+            None => (reference.name.clone(), reference.pin()),
+        };
+        if read != *name {
+            continue;
+        }
+        uses.insert(pin.map_or(Use::Unpinned, |pin| Use::Pinned { pin }));
         inputs.references.insert(reference.clone(), MovingValue::repinned(name.to_string()));
     }
     let mut after = facts.bindings.clone();

@@ -2,7 +2,9 @@
 
 use super::update::Draft;
 use super::{Answer, Facts};
-use crate::model::{Code, Effects, Entry, Hold, Millis, Note, Outcome, PinReport, Token, Update};
+use crate::model::{
+    Code, Effects, Entry, Hold, KeptCopy, Millis, Note, Outcome, PinReport, Token, Update,
+};
 
 pub enum Verdict {
     /// The stack has switched ssm-pin off.
@@ -18,7 +20,7 @@ pub enum Verdict {
 }
 
 /// The state of the stack's pins and parameters, whatever is done about it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Findings {
     pub pins: Vec<PinReport>,
     pub notes: Vec<Note>,
@@ -49,6 +51,7 @@ pub struct Held {
     pub effects: Effects,
     pub holds: Vec<Hold>,
     pub command: String,
+    pub keep_command: Option<String>,
     pub(super) draft: Draft,
 }
 
@@ -60,6 +63,12 @@ pub struct Ready {
     pub update: Update,
     /// False if the mode says only to report it.
     pub may_be_sent: bool,
+}
+
+/// A template to be uploaded by hand, and the copies that must exist by then.
+pub struct Corrected {
+    pub text: String,
+    pub copies: Vec<KeptCopy>,
 }
 
 impl Verdict {
@@ -95,6 +104,7 @@ impl Verdict {
                 effects: held.effects.clone(),
                 reasons: held.holds.clone(),
                 command: Some(held.command.clone()),
+                keep_command: held.keep_command.clone(),
                 ..with_findings(Outcome::Held, &held.findings)
             },
             Self::Ready(ready) => Entry {
@@ -107,12 +117,16 @@ impl Verdict {
 
     /// The template for someone who will upload it by hand. A held stack has one too, unless the
     /// text itself would be wrong.
-    pub fn corrected_template(&self, facts: &Facts) -> Answer<Option<String>> {
+    pub fn corrected_template(&self, facts: &Facts) -> Answer<Option<Corrected>> {
         let spoils = |hold: &Hold| matches!(hold.code, Code::MissingParameter | Code::QuestionMark);
         match self {
-            Self::Ready(ready) => Ok(Some(ready.update.template.clone())),
+            Self::Ready(ready) => {
+                let Update { template, copies, .. } = &ready.update;
+                Ok(Some(Corrected { text: template.clone(), copies: copies.clone() }))
+            }
             Self::Held(held) if !held.holds.iter().any(spoils) => {
-                Ok(Some(held.draft.template(facts)?))
+                let (text, copies) = (held.draft.template(facts)?, held.draft.copies().to_vec());
+                Ok(Some(Corrected { text, copies }))
             }
             _ => Ok(None),
         }

@@ -1,11 +1,13 @@
 //! Sends a planned update. It decides nothing, but checks that the plan's premises still hold.
 
+use std::collections::BTreeMap;
+
 use futures::future;
 
 use super::observe::Observation;
-use super::{Activity, Engine, Error};
+use super::{Activity, Copies, Engine, Error};
 use crate::aws::{self, Refusal, Sent};
-use crate::model::{Entry, Phase, Update};
+use crate::model::{Entry, Lookup, Phase, Pin, Update};
 
 impl Engine {
     pub(super) async fn apply(
@@ -28,8 +30,12 @@ impl Engine {
     /// UpdateStack has no "only if unchanged". So this waits for its slot first, and leaves nothing
     /// between the last look and the call: an owner's deploy in that gap would be reverted.
     async fn send(&self, update: &Update, url: Option<&str>) -> Result<Sent, aws::Error> {
+        let Copies::InPlace(mut versions) = self.make_copies(&update.copies).await? else {
+            return Ok(Sent::Refused(Refusal::Overtaken));
+        };
+        versions.extend(update.unpinned.clone());
         let slot = self.aws.update_slot().await;
-        if !self.premises_hold(update).await? {
+        if !self.premises_hold(update, &versions).await? {
             return Ok(Sent::Refused(Refusal::Overtaken));
         }
         let stack = &update.stack;
@@ -46,11 +52,15 @@ impl Engine {
         sent
     }
 
-    async fn premises_hold(&self, update: &Update) -> Result<bool, aws::Error> {
-        let lookups: Vec<_> = update.unpinned.keys().cloned().collect();
+    async fn premises_hold(
+        &self,
+        update: &Update,
+        versions: &BTreeMap<Lookup, Pin>,
+    ) -> Result<bool, aws::Error> {
+        let lookups: Vec<_> = versions.keys().cloned().collect();
         let live = self.aws.parameters(&lookups).await?;
         let live = live.values().map(|found| found.as_ref().map(|parameter| &parameter.pin));
-        if !live.eq(update.unpinned.values().map(Some)) {
+        if !live.eq(versions.values().map(Some)) {
             return Ok(false);
         }
         if let Some(root) = &update.root

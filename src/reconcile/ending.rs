@@ -2,7 +2,7 @@
 
 use super::{Cause, Error, Target};
 use crate::aws::Kind;
-use crate::model::{Awaits, Entry, Hold, Outcome, Revision, Usage};
+use crate::model::{Awaits, Entry, Hold, Outcome, Revision, StackId, Usage};
 use crate::plan::{OurOperation, Verdict};
 
 pub struct Visit {
@@ -11,6 +11,8 @@ pub struct Visit {
     pub found: Found,
     pub next: Next,
     pub coverage: Coverage,
+    /// The stacks nested in it, if naming it named them.
+    pub(super) children: Vec<StackId>,
 }
 
 pub enum Found {
@@ -100,7 +102,13 @@ impl Visit {
         entry.outcome = Outcome::Error;
         entry.error = Some(error.to_string());
         let next = if error.kind() == Kind::Transient { Next::TryAgain } else { Next::NeedsPerson };
-        Self { target, found: Found::Error(entry, error.kind()), next, coverage }
+        Self {
+            target,
+            found: Found::Error(entry, error.kind()),
+            next,
+            coverage,
+            children: Vec::new(),
+        }
     }
 
     pub fn entry(&self) -> Option<&Entry> {
@@ -117,7 +125,10 @@ impl Visit {
             Next::Await(Awaits::Turn(kind)) => {
                 Some(Target { turn: Some(kind), ..self.target.clone() })
             }
-            Next::TryAgain | Next::Await(Awaits::Operation | Awaits::Quiet) => self.target.again(),
+            Next::TryAgain
+            | Next::Await(Awaits::Operation | Awaits::Quiet | Awaits::Descendants) => {
+                self.target.again()
+            }
             _ if self.coverage == Coverage::Interrupted => self.target.again(),
             Next::Done | Next::NeedsPerson => None,
             Next::AwaitOurUpdate { .. } | Next::Await(Awaits::Parameter) => None,

@@ -3,6 +3,7 @@
 //! Events are hints. Every decision is made by [`crate::plan`], from live state.
 
 mod apply;
+mod copies;
 mod ending;
 mod error;
 mod observe;
@@ -11,6 +12,7 @@ mod request;
 mod scan;
 mod screen;
 mod slow_start;
+mod tree;
 mod visit;
 mod wait;
 
@@ -25,8 +27,9 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::aws::{Aws, Bucket};
 use crate::catalog::{Backups, Catalog};
-use crate::model::{Millis, Name, Outcome, RepairKind, Report, Schema, Trials};
+use crate::model::{Millis, Name, Outcome, RepairKind, Report, Schema, StackId, Trials};
 
+pub use copies::Copies;
 pub use ending::{Coverage, Found, Next, Visit};
 pub use error::Error;
 pub use request::{Cause, Goal, Request, Scope, Target, Wait};
@@ -64,6 +67,7 @@ pub struct Engine {
     backups: Backups,
     schemas: Mutex<BTreeMap<String, CachedSchema>>,
     trials: Mutex<BTreeMap<RepairKind, Trials>>,
+    reading_descendant: Mutex<()>,
     on_activity: Box<dyn Fn(Activity) + Send + Sync>,
 }
 
@@ -77,6 +81,8 @@ pub struct Run {
     pub read: usize,
     /// The stacks that there was no time for.
     pub unreached: Vec<Target>,
+    /// The stacks nested in those that were named, which are yet to be visited.
+    children: Vec<StackId>,
     /// Where to resume a scan that did not reach the end.
     pub resume: Option<Scan>,
     /// A scan reached the end, and read every stack on the way.
@@ -86,8 +92,9 @@ pub struct Run {
 }
 
 impl Run {
-    fn add(&mut self, visit: Visit) {
+    fn add(&mut self, mut visit: Visit) {
         self.read += 1;
+        self.children.append(&mut visit.children);
         if !visit.is_uneventful() {
             self.visits.push(visit);
         } else if visit.entry().is_some_and(|entry| entry.outcome == Outcome::Healthy) {
@@ -99,6 +106,7 @@ impl Run {
         self.visits.extend(other.visits);
         self.healthy += other.healthy;
         self.read += other.read;
+        self.children.extend(other.children);
         self.unreached.extend(other.unreached);
     }
 
@@ -126,6 +134,7 @@ impl Engine {
             is_function: true,
             schemas: Mutex::default(),
             trials: Mutex::default(),
+            reading_descendant: Mutex::default(),
             on_activity: Box::new(|_| {}),
         }
     }
@@ -154,13 +163,28 @@ impl Engine {
         let mut run = if targets.is_empty() {
             self.scan(request, Scan::default()).await
         } else {
-            self.visit_all(request, targets).await
+            self.visit_trees(request, targets).await
         };
         self.wait(request, &mut run).await;
         match run.error.take() {
             // With updates already sent, the report matters more. It is marked incomplete.
             Some(error) if run.visits.is_empty() => Err(error),
             error => Ok(Run { error, ..run }),
+        }
+    }
+
+    /// Naming a stack names its descendants.
+    async fn visit_trees(&self, request: &Request, named: Vec<Target>) -> Run {
+        let mut run = self.visit_all(request, named).await;
+        let mut seen: BTreeSet<_> = run.visits.iter().map(|v| v.target.stack.clone()).collect();
+        loop {
+            let children = std::mem::take(&mut run.children).into_iter();
+            let unseen = children.filter(|child| seen.insert(child.to_string()));
+            let targets: Vec<_> = unseen.map(|child| Target::descendant(&child)).collect();
+            if targets.is_empty() {
+                return run;
+            }
+            run.absorb(self.visit_all(request, targets).await);
         }
     }
 

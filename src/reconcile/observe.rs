@@ -6,7 +6,8 @@ use std::sync::Arc;
 use futures::future;
 
 use super::{Engine, Error};
-use crate::model::{DAY, Lookup, Phase, Schema, Stack, Token};
+use crate::aws::Bucket;
+use crate::model::{DAY, Lookup, Millis, Phase, Schema, Stack, Token};
 use crate::plan::{Answer, Fact, Facts, Need, Policy, Stop};
 use crate::template::Template;
 
@@ -19,6 +20,37 @@ pub(super) struct Observation {
     pub sought: Option<Token>,
 }
 
+impl Observation {
+    pub fn new(
+        stack: Stack,
+        processed: String,
+        policy: &Policy,
+        now: Millis,
+    ) -> Result<Self, Error> {
+        let mut template = Template::parse(&processed)?;
+        if let Some(source) = policy.source() {
+            template = template.restore(source)?;
+        }
+        Ok(Self { facts: Facts::new(stack, template, now)?, processed, sought: None })
+    }
+
+    /// A template that cannot be understood is nobody's problem unless it could hold a pin.
+    fn or_blank(
+        stack: Stack,
+        processed: String,
+        policy: &Policy,
+        now: Millis,
+    ) -> Result<Self, Error> {
+        let could_hold_a_pin = processed.contains("resolve:ssm");
+        match Self::new(stack.clone(), processed, policy, now) {
+            Err(Error::Template(_)) if !could_hold_a_pin => {
+                Self::new(stack, r#"{"Resources": {}}"#.to_owned(), policy, now)
+            }
+            observation => observation,
+        }
+    }
+}
+
 impl Engine {
     /// The template is read after the revision, so an unmoved revision later vouches for both.
     pub(super) async fn observe(
@@ -27,12 +59,14 @@ impl Engine {
         policy: &Policy,
     ) -> Result<Observation, Error> {
         let processed = self.aws.processed_template(&stack.id).await?;
-        let mut template = Template::parse(&processed)?;
-        if let Some(source) = policy.source() {
-            template = template.restore(source)?;
+        Observation::or_blank(stack, processed, policy, self.aws.now())
+    }
+
+    pub(super) async fn existing_stack(&self, name_or_id: &str) -> Result<Stack, Error> {
+        match self.aws.stack(name_or_id).await? {
+            Some(stack) if stack.phase() != Phase::Absent => Ok(stack),
+            _ => Err(no_such_stack(name_or_id)),
         }
-        let facts = Facts::new(stack, template, self.aws.now())?;
-        Ok(Observation { facts, processed, sought: None })
     }
 
     /// Puts one question about one stack, outside any run.
@@ -42,9 +76,7 @@ impl Engine {
         policy: &Policy,
         question: impl Fn(&Facts) -> Answer<T>,
     ) -> Result<T, Error> {
-        let stack = self.aws.stack(name_or_id).await?;
-        let stack = stack.filter(|stack| stack.phase() != Phase::Absent);
-        let stack = stack.ok_or_else(|| no_such_stack(name_or_id))?;
+        let stack = self.existing_stack(name_or_id).await?;
         let mut observation = self.observe(stack, policy).await?;
         self.decide(&mut observation, question).await
     }
@@ -58,7 +90,8 @@ impl Engine {
         loop {
             match question(&observation.facts) {
                 Ok(answer) => return Ok(answer),
-                Err(Stop::Needs(needs)) => self.fetch(observation, needs).await?,
+                Err(Stop::Needs(needs)) => Box::pin(self.fetch(observation, needs)).await?,
+                Err(Stop::Restored(template)) => observation.facts.restore(*template)?,
                 Err(Stop::Template(error)) => return Err(error.into()),
                 Err(Stop::Lagging(name)) => {
                     return Err(Error::Lagging(observation.facts.label(&name)));
@@ -117,6 +150,17 @@ impl Engine {
             Need::PhaseOf(other) => Fact::PhaseOf(aws.phase(other.as_str()).await?),
             Need::PhysicalIds => Fact::PhysicalIds(aws.physical_ids(id).await?),
             Need::Live(kind, identifier) => Fact::Live(aws.live(kind, identifier).await?),
+            Need::Descendants(children) => Fact::Descendants(self.descendants(children).await?),
+            Need::IsListed(bucket, key) => {
+                match Bucket::new(aws.clone(), bucket.clone()).lists(key).await {
+                    Err(error) if error.is_transient() => return Err(error.into()),
+                    listed => Fact::IsListed(listed.unwrap_or(false)),
+                }
+            }
+            Need::CopiesWereRefused => Fact::CopiesWereRefused(match &self.catalog {
+                Some(catalog) => catalog.copies_were_refused(&observation.facts.stack).await?,
+                None => false,
+            }),
             Need::Standing(kind) => Fact::Standing(self.standing(*kind).await?),
         }))
     }

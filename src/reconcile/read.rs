@@ -21,6 +21,10 @@ impl Engine {
         let survey = self.decide(&mut observation, plan::survey).await?;
         visiting.coverage = Some(self.catalogue(&observation.facts.stack, &survey).await);
 
+        if visiting.target.names_its_descendants() {
+            visiting.children = self.decide(&mut observation, plan::children).await?;
+        }
+
         let (wanted, target) = (&request.parameters, &mut visiting.target);
         if wanted.iter().any(|name| survey.record.mentions(name)) {
             target.cause = target.cause.max(Cause::Dependent);

@@ -84,6 +84,9 @@ pub struct Target {
     /// The changes that a person has seen and confirmed. No others are made.
     #[serde(skip)]
     pub approved: Option<Effects>,
+    /// It is looked at because it is nested in a stack that was named.
+    #[serde(skip)]
+    pub is_descendant: bool,
 }
 
 impl Target {
@@ -95,7 +98,18 @@ impl Target {
             attempts: 0,
             turn: None,
             approved: None,
+            is_descendant: false,
         }
+    }
+
+    pub(super) fn descendant(stack: &StackId) -> Self {
+        Self { is_descendant: true, ..Self::new(stack.as_str(), Cause::Scanned) }
+    }
+
+    /// Whether the stacks nested in it are to be looked at too. Once a person has confirmed a plan,
+    /// it has them all.
+    pub(super) fn names_its_descendants(&self) -> bool {
+        (self.cause == Cause::Named || self.is_descendant) && self.approved.is_none()
     }
 
     /// The stacks that someone gave by name or ARN, each once.

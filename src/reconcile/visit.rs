@@ -12,11 +12,11 @@ use super::observe::Observation;
 use super::slow_start::Turn;
 use super::{Cause, Coverage, Engine, Error, Found, Goal, Next, Request, Target, Visit, Wait};
 use crate::aws::{Kind, Refusal, Sent};
-use crate::model::{Awaits, Entry, Outcome, RepairKind, Standing, Token};
+use crate::model::{Awaits, Entry, Outcome, RepairKind, StackId, Standing, Token};
 use crate::plan::{self, Fact, Need, Occasion, OurOperation, Verdict};
 
 /// Enough for each of CloudFormation's possible refusals, and a few races besides.
-const MAX_PLANS: u32 = 6;
+const MAX_PLANS: u32 = 7;
 const PAUSE: Duration = Duration::from_millis(500);
 
 /// What a visit has established so far. It outlives an error.
@@ -26,6 +26,7 @@ pub(super) struct Visiting {
     pub coverage: Option<Coverage>,
     /// The plan that is being carried out.
     pub applying: Option<Entry>,
+    pub children: Vec<StackId>,
     /// The turn that has been taken for it.
     turn: Option<(RepairKind, Token)>,
 }
@@ -39,23 +40,33 @@ impl Engine {
         target: Target,
         sent: Option<&Entry>,
     ) -> Visit {
-        let mut visiting = Visiting { target, coverage: None, applying: None, turn: None };
+        let request = if target.is_descendant {
+            &Request { policy: request.policy.for_descendants(), ..request.clone() }
+        } else {
+            request
+        };
+        let mut visiting =
+            Visiting { target, coverage: None, applying: None, children: Vec::new(), turn: None };
         let work = AssertUnwindSafe(Box::pin(self.plan_and_apply(request, &mut visiting, sent)));
         let result = work.catch_unwind().await.unwrap_or(Err(Error::Panicked));
 
-        let Visiting { target, coverage, applying, turn } = visiting;
+        let Visiting { target, coverage, applying, children, turn } = visiting;
         if let Some((kind, token)) = turn
             && !matches!(result, Ok((_, Next::AwaitOurUpdate { .. })))
         {
             self.give_up_turn(kind, &token).await;
         }
         match result {
-            Ok((found, next)) => {
-                Visit { target, found, next, coverage: coverage.unwrap_or(Coverage::Covered) }
-            }
+            Ok((found, next)) => Visit {
+                target,
+                found,
+                next,
+                coverage: coverage.unwrap_or(Coverage::Covered),
+                children,
+            },
             Err(error) => {
                 let coverage = coverage.unwrap_or_else(|| Coverage::after(&error));
-                Visit::failed(target, applying, &error, coverage)
+                Visit { children, ..Visit::failed(target, applying, &error, coverage) }
             }
         }
     }
@@ -76,7 +87,7 @@ impl Engine {
             approved: visiting.target.approved.clone(),
             ..Occasion::default()
         };
-        let mut last_error = Error::Restless;
+        let (mut last_error, mut keep_was_refused) = (Error::Restless, false);
         for attempt in 0..MAX_PLANS {
             (visiting.coverage, visiting.applying) = (None, None);
             let Some(mut observation) = self.read(request, visiting).await? else {
@@ -99,7 +110,12 @@ impl Engine {
                 Verdict::Ready(ready) if ready.may_be_sent && request.goal == Goal::Repair => {
                     ready.update
                 }
-                other => return Ok((Found::Verdict(entry), Next::after(&other))),
+                other => {
+                    if keep_was_refused && matches!(other, Verdict::Held(_)) {
+                        self.remember_refused_keep(&observation).await?;
+                    }
+                    return Ok((Found::Verdict(entry), Next::after(&other)));
+                }
             };
 
             let entry = visiting.applying.insert(entry);
@@ -111,7 +127,10 @@ impl Engine {
                     return Ok((Found::Verdict(entry), next));
                 }
                 Ok(Sent::Refused(refusal)) => match adapt(&mut occasion, refusal)? {
-                    Replan::InAnotherForm => continue,
+                    Replan::InAnotherForm => {
+                        keep_was_refused = update.kind == RepairKind::Keep;
+                        continue;
+                    }
                     Replan::AfterAPause => {}
                 },
                 // It may have been accepted all the same. The next look will find it if so.
@@ -221,7 +240,11 @@ fn adapt(occasion: &mut Occasion, refusal: Refusal) -> Result<Replan, Error> {
             occasion.form.marked = true;
             Ok(Replan::InAnotherForm)
         }
-        Refusal::TimesRejected | Refusal::NoChanges => {
+        Refusal::CopyUnreadable if !occasion.copies_were_refused => {
+            occasion.copies_were_refused = true;
+            Ok(Replan::InAnotherForm)
+        }
+        Refusal::TimesRejected | Refusal::NoChanges | Refusal::CopyUnreadable => {
             Err(Error::Refused(format!("CloudFormation {refusal}")))
         }
         Refusal::Mismatched(pins) => {

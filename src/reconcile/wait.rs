@@ -4,7 +4,7 @@ use futures::future;
 
 use super::{Activity, Engine, Error, Found, Goal, Next, Request, Run, Visit, Wait, within};
 use crate::aws::Polling;
-use crate::model::{Awaits, Phase, Standing};
+use crate::model::{Awaits, Outcome, Phase, Standing};
 
 /// A stack that is still not settled after so many operations is reported as it is.
 const MAX_WAITS: usize = 10;
@@ -13,8 +13,25 @@ impl Engine {
     /// At the deadline, an update that is still running stays `repairing`.
     pub async fn wait(&self, request: &Request, run: &mut Run) {
         if request.goal == Goal::Repair {
-            let waits = run.visits.iter_mut().map(|visit| self.see_through(request, visit));
-            within(request.deadline, future::join_all(waits)).await;
+            within(request.deadline, self.see_all_through(request, &mut run.visits)).await;
+        }
+    }
+
+    async fn see_all_through(&self, request: &Request, visits: &mut [Visit]) {
+        let mut repaired_before = 0;
+        loop {
+            future::join_all(visits.iter_mut().map(|visit| self.see_through(request, visit))).await;
+
+            // Parents go last. Each round of repairs may clear the way for another level.
+            let entries = visits.iter().filter_map(Visit::entry);
+            let repaired = entries.filter(|entry| entry.outcome == Outcome::Repaired).count();
+            if repaired <= repaired_before {
+                return;
+            }
+            repaired_before = repaired;
+            for parent in visits.iter_mut().filter(|v| v.next == Next::Await(Awaits::Descendants)) {
+                *parent = self.visit(request, parent.target.clone(), None).await;
+            }
         }
     }
 

@@ -32,6 +32,14 @@ impl Unit {
         })
     }
 
+    /// The resources whose `Ref` or attributes it reads.
+    pub fn sources(&self) -> impl Iterator<Item = &str> {
+        self.inputs.iter().filter_map(|(_, input)| match input {
+            Input::Attribute { resource, .. } => Some(resource.as_str()),
+            _ => None,
+        })
+    }
+
     /// Whether an update of it reads from Secrets Manager, or decrypts a parameter.
     pub fn reads_a_secret(&self) -> bool {
         let mut inputs = self.inputs.iter();

@@ -4,7 +4,7 @@ use crate::model::{Action, Code, Hold};
 use crate::plan::impact::{Affected, Impact, Touch};
 use crate::plan::inputs::Why;
 use crate::plan::repair::Repair;
-use crate::plan::resource_types::{NESTED_STACK, is_stateful};
+use crate::plan::resource_types::is_stateful;
 use crate::plan::stack_policy::permission;
 use crate::plan::{Answer, Facts, Need};
 
@@ -109,25 +109,4 @@ pub(super) fn export_in_use(facts: &Facts, repair: &Repair) -> Answer<Vec<Hold>>
         }
     }
     Ok(holds)
-}
-
-pub(super) fn nested(facts: &Facts, repair: &Repair) -> Vec<Hold> {
-    let children = repair.inputs.after(facts).of_type(NESTED_STACK);
-    let children = children.map(|(id, _)| {
-        let message = format!(
-            "{id}: an update also updates this nested stack, with effects that are not predicted. \
-             Repair the nested stacks first, then allow it"
-        );
-        Hold::on(Code::Nested, id, message)
-    });
-    let root = facts.stack.root.as_ref().filter(|_| !repair.impact.is_empty());
-    let root = root.map(|root| {
-        let message = format!(
-            "this stack is nested in {}, which would not learn of the changes. Allow it, then \
-             deploy the root",
-            root.name()
-        );
-        Hold::new(Code::Nested, message)
-    });
-    children.chain(root).collect()
 }

@@ -1,6 +1,8 @@
 //! Holds that come from the state of the stack, whatever the repair would change.
 
-use crate::model::{Awaits, Code, Hold, MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Phase, Standing};
+use crate::model::{
+    Awaits, Code, Hold, MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Phase, Secret, Standing,
+};
 use crate::plan::repair::Repair;
 use crate::plan::{Answer, Context, Facts};
 
@@ -55,15 +57,22 @@ pub(super) fn question_mark(context: &Context, repair: &Repair) -> Vec<Hold> {
     let facts = context.facts;
     let remedy = match context.policy.source() {
         Some(_) => "The --source file does not have this text: pass the version that was deployed",
-        None => "Pass the stack's own template with --source",
+        None => "Give --source the template file that was deployed",
+    };
+    let doubts = match &repair.inputs.reevaluated {
+        Some((_, after)) => &facts.template.doubts(&facts.stack, after)[..],
+        None => facts.doubts(),
     };
     let mut holds = Vec::new();
-    for (id, path) in facts.template.doubtful_marks(&facts.stack, repair.inputs.after(facts)) {
+    for of_one_owner in doubts.chunk_by(|a, b| a.owner == b.owner) {
+        let doubt = &of_one_owner[0];
         let message = format!(
-            "{id}: a `?` in {path} may be a non-ASCII character that CloudFormation did not return. \
-             {remedy}, or allow it if it is a real `?`"
+            "{}: a `?` in {} may be a non-ASCII character that CloudFormation did not return. \
+             {remedy}",
+            doubt.owner, doubt.path
         );
-        holds.push(Hold::on(Code::QuestionMark, id, message));
+        let excerpt = Some(Secret::new(doubt.context()));
+        holds.push(Hold { excerpt, ..Hold::on(Code::QuestionMark, &doubt.owner, message) });
     }
     holds
 }
@@ -124,7 +133,7 @@ pub(super) fn slow_start(facts: &Facts, repair: &Repair) -> Answer<Option<Hold>>
 }
 
 pub(super) fn backlog(context: &Context, repair: &Repair) -> Option<Hold> {
-    if !context.occasion.unprompted || repair.pins.moving().all(|pin| pin.seen_healthy) {
+    if !context.occasion.unprompted || repair.pins.moves().all(|(_, m)| m.was_seen_healthy) {
         return None;
     }
     let message = "a pin was already stale when ssm-pin first saw it, and old faults are not \

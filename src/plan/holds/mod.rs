@@ -3,6 +3,7 @@
 mod changes;
 mod circumstances;
 mod drift;
+mod nested;
 mod permissions;
 mod placeholder;
 mod would_fail;
@@ -12,7 +13,7 @@ use std::collections::BTreeSet;
 use super::pins::Pins;
 use super::repair::Repair;
 use super::{Answer, Context, Facts};
-use crate::model::{Awaits, Code, Hold, Lookup, Phase, PinState};
+use crate::model::{Awaits, Code, Hold, Lookup, Phase};
 
 pub(super) use changes::of_resources;
 pub(super) use permissions::lack_to_update;
@@ -20,10 +21,9 @@ pub(super) use permissions::lack_to_update;
 /// The holds that clear by themselves, and that can be seen without working the repair out.
 pub(super) fn waiting(context: &Context, pins: &Pins) -> Answer<Vec<Hold>> {
     let mut holds = Vec::new();
-    for pin in pins.iter().filter(|pin| pin.state == PinState::Missing) {
+    for pin in pins.iter().filter(|pin| pin.is_left_missing()) {
         let reference = pin.reference;
-        let lookup =
-            if pin.authored { reference.lookup() } else { Lookup::latest(&reference.name) };
+        let lookup = if pin.authored { reference.lookup() } else { Lookup::latest(&pin.name) };
         holds.push(missing_parameter(context.facts, &lookup));
     }
     holds.dedup();
@@ -52,7 +52,8 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     holds.extend(changes::side_effect(repair));
     holds.extend(changes::stack_policy(repair));
     holds.extend(changes::export_in_use(facts, repair)?);
-    holds.extend(changes::nested(facts, repair));
+    holds.extend(nested::as_child(facts, repair));
+    holds.extend(nested::as_parent(context, repair)?);
     holds.extend(permissions::permissions(context, repair)?);
 
     // These two take calls that a repair which is held anyway can do without.

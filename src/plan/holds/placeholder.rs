@@ -1,6 +1,6 @@
 //! Tools that may not know a secret create its parameter with a stand-in, for a person to fill in.
 
-use crate::model::{Code, Hold, Name, Secret, ValueChange};
+use crate::model::{Code, Hold, Name, Secret};
 use crate::plan::inputs::Why;
 use crate::plan::repair::Repair;
 use crate::plan::running::Running;
@@ -47,11 +47,11 @@ pub(super) fn placeholder(facts: &Facts, repair: &Repair) -> Answer<Vec<Hold>> {
             continue;
         }
         let mut deployed = None;
-        if pin.is_some_and(|pin| pin.value == Some(ValueChange::Changed)) {
-            deployed = Running::new(facts, [])?.proven_value(reference)?;
+        if let Some(pin) = pin {
+            deployed = Running::proven_value(facts, pin)?;
         }
         if !deployed.is_some_and(|deployed| is_stand_in(&deployed)) {
-            stand_ins.push(&reference.name);
+            stand_ins.push(pin.map_or(&reference.name, |pin| &pin.name));
         }
     }
 

@@ -125,7 +125,9 @@ impl<'a> Affected<'a> {
             return false;
         };
         let mirrors_a_change = |touch: &Touch| touch.path.is_under(&["Properties", name]);
-        !is_identity(&self.unit.kind, name) || self.touches.iter().any(mirrors_a_change)
+        let is_fixed = self.schema().is_some_and(|schema| schema.is_fixed(name));
+        !(is_fixed || is_identity(&self.unit.kind, name))
+            || self.touches.iter().any(mirrors_a_change)
     }
 }
 

@@ -128,6 +128,16 @@ impl<'a> Impact<'a> {
         touches
     }
 
+    pub fn touches(&self) -> impl Iterator<Item = &Touch> {
+        let resources = self.resources.values().map(|affected| &affected.touches);
+        resources.chain(self.outputs.values()).flatten()
+    }
+
+    /// Whether a value that the repair is about reaches anything.
+    pub fn has_wanted_changes(&self) -> bool {
+        self.touches().any(|touch| touch.value.why < Why::KnockOn)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.resources.is_empty() && self.outputs.is_empty()
     }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::Sides;
-use crate::template::{Error, Input};
+use crate::template::Error;
 
 /// The resources that a change to `changed` could reach through attributes, in waves. Each wave
 /// reads only from earlier ones, so its schemas can be fetched together.
@@ -13,10 +13,8 @@ pub(super) fn waves<'a>(
 ) -> Result<Vec<Vec<&'a str>>, Error> {
     let mut readers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
     for (id, sides) in resources {
-        for (_, input) in &sides.unit().inputs {
-            if let Input::Attribute { resource, .. } = input {
-                readers.entry(resource).or_default().insert(id);
-            }
+        for source in sides.unit().sources() {
+            readers.entry(source).or_default().insert(id);
         }
     }
     let readers_of = |id: &str| readers.get(id).into_iter().flatten().copied();

@@ -8,7 +8,7 @@ mod stack_parameters;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pins::Pins;
-use super::{Answer, Facts};
+use super::{Answer, Context, Facts};
 use crate::model::{Lookup, Name, Parameter, ParameterType, Pin, Reference, ValueChange};
 use crate::template::{Deployment, Input};
 
@@ -92,7 +92,8 @@ pub(super) struct Inputs {
 }
 
 impl Inputs {
-    pub fn gather(facts: &Facts, pins: &Pins) -> Answer<Self> {
+    pub fn gather(context: &Context, pins: &Pins) -> Answer<Self> {
+        let facts = context.facts;
         facts.parameters.require(facts.unpinned_lookups())?;
         let mut inputs = Self { unknowns_move: true, ..Self::default() };
         inputs.add_pins(facts, pins);
@@ -105,12 +106,12 @@ impl Inputs {
 
     fn add_pins(&mut self, facts: &Facts, pins: &Pins) {
         for pin in pins.iter() {
-            let (name, takes) = (&pin.reference.name, Takes::of(pin.reference));
-            if pin.target.is_some_and(|target| !takes.admits(target.kind)) {
-                self.mistyped.insert((name.clone(), takes));
+            let takes = Takes::of(pin.reference);
+            if pin.target().is_some_and(|target| !takes.admits(target.kind)) {
+                self.mistyped.insert((pin.name.clone(), takes));
             }
-            if matches!(pin.value, Some(ValueChange::Changed | ValueChange::Unknown)) {
-                let value = MovingValue::repinned(facts.label(name));
+            if pin.movement().is_some_and(|movement| movement.value != ValueChange::Unchanged) {
+                let value = MovingValue::repinned(facts.label(&pin.name));
                 self.references.insert(pin.reference.clone(), value);
             }
         }
@@ -120,7 +121,10 @@ impl Inputs {
     fn add_unpinned_references(&mut self, facts: &Facts, pins: &Pins) -> Answer<()> {
         let deployed_since = facts.history()?.deployed_since();
         let references = self.after(facts).references().filter(|r| r.time.is_none());
-        let references: BTreeSet<_> = references.cloned().collect();
+        // A kept copy has no time either, but where it has to move, the pins see to it.
+        let is_seen_to =
+            |r: &Reference| pins.get(r).is_some_and(|pin| pin.is_kept() && pin.needs_attention());
+        let references: BTreeSet<_> = references.filter(|r| !is_seen_to(r)).cloned().collect();
         facts.parameters.require(references.iter().map(Reference::lookup))?;
         for reference in references {
             let found = self.look_up(facts, reference.lookup(), Takes::of(&reference))?;
@@ -204,7 +208,7 @@ impl Inputs {
 
 /// Why a parameter that is read with no pin would go out.
 fn why(pins: &Pins, name: &Name) -> Why {
-    if pins.needing_attention().any(|pin| pin.reference.name == *name) {
+    if pins.iter().any(|pin| pin.needs_attention() && pin.name == *name) {
         Why::Repinned
     } else {
         Why::Unrelated

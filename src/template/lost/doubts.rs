@@ -71,18 +71,6 @@ impl Template {
         }
     }
 
-    /// The owner and path of each owner's first doubt.
-    pub fn doubtful_marks(&self, stack: &Stack, deployment: &Deployment) -> Vec<(&str, Path)> {
-        let mut doubts = self.doubts(stack, deployment);
-        doubts.dedup_by(|next, first| next.owner == first.owner);
-        let name = |doubt: &Doubt| {
-            let sections = self.tree.as_object()?.values().filter_map(Node::as_object);
-            let mut entries = sections.filter_map(|section| section.get_key_value(&doubt.owner));
-            entries.next().map(|(name, _)| name.as_str())
-        };
-        doubts.into_iter().map(|doubt| (name(&doubt).unwrap_or("Template"), doubt.path)).collect()
-    }
-
     pub(super) fn doubts_in(
         &self,
         numbered: &Node,

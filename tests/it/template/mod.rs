@@ -29,6 +29,7 @@ fn stack(parameters: &[(&str, &str)]) -> Stack {
         exports: Default::default(),
         has_service_role: false,
         has_rollback_triggers: false,
+        outputs: Default::default(),
         root: None,
     }
 }

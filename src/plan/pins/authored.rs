@@ -1,0 +1,43 @@
+//! Tells a version that the template's author chose from one that CloudFormation pinned.
+
+use std::collections::BTreeSet;
+
+use super::Checked;
+use crate::model::{PinState, Reference};
+use crate::plan::{Answer, Facts, Stop};
+
+/// `written` is what the Original template says.
+pub(super) fn is_authored(
+    facts: &Facts,
+    pin: &Checked,
+    written: &BTreeSet<Reference>,
+) -> Answer<bool> {
+    if pin.is_kept() {
+        return Ok(false);
+    }
+    let untimed = |reference: &Reference| Reference { time: None, ..reference.clone() };
+    let chosen = untimed(pin.reference);
+    if *pin.reference == chosen {
+        return Ok(true);
+    }
+    // A bare version that is still bare was not pinned, so no pin came from it.
+    if !written.contains(&chosen) || facts.versioned.contains(&chosen) {
+        return Ok(false);
+    }
+
+    // The same pin may also have come from a plain name, unless that has a pin of its own.
+    let plain = Reference { version: None, ..chosen.clone() };
+    let mut namesakes = facts.versioned.iter().filter(|other| other.name == chosen.name);
+    let plain_has_own_pin = namesakes.any(|other| !written.contains(&untimed(other)));
+    let is_also_plain =
+        written.contains(pin.reference) || (written.contains(&plain) && !plain_has_own_pin);
+    let would_part = pin.named.zip(pin.latest).is_some_and(|(a, b)| a.pin != b.pin);
+    if is_also_plain && would_part && pin.state == PinState::Stale {
+        return Err(Stop::Refused(format!(
+            "the template names {} both with a version and without, and the stored pins do not say \
+             which is which. Update the stack directly, from its own source",
+            facts.label(&chosen.name)
+        )));
+    }
+    Ok(true)
+}
