@@ -8,7 +8,7 @@ use serde_json::{Map, Value as Node};
 use super::declared::{Declared, Text};
 use super::pattern::Pattern;
 use super::{Effort, lists, rewrites};
-use crate::template::Path;
+use crate::template::{Path, Value};
 
 /// Where a comparison has got to.
 #[derive(Clone, Copy)]
@@ -118,8 +118,11 @@ impl<'e> Comparer<'e> {
         }
         // An update sends the whole environment, so it removes a variable that was added.
         if place.is_verbatim && place.step == place.property {
+            // A name that comes from a reference is a parameter's value.
+            let is_literal = |key: &String| Value::Text(key.clone()).as_literal().is_some();
+            let may_be_named = declared.keys().all(is_literal);
             for added in live.keys().filter(|key| !seen.contains(key)) {
-                differs(&place.key(added))?;
+                differs(&if may_be_named { place.key(added) } else { *place })?;
             }
         }
         Continue(())

@@ -30,8 +30,14 @@ pub(super) struct Leeway {
 }
 
 impl Leeway {
-    pub fn span(&self) -> Range<usize> {
-        self.first.start..self.last.end
+    /// Every place from the first to the last where `literal` lies.
+    pub fn places(
+        &self,
+        literal: &str,
+        text: &str,
+        effort: &Effort,
+    ) -> impl Iterator<Item = Range<usize>> {
+        starting_in(self.first.start..self.last.start + 1, literal, text, effort)
     }
 
     pub fn fixed(&self) -> Option<Range<usize>> {
@@ -96,7 +102,7 @@ impl<'a> Pattern<'a> {
                     Gap::Any | Gap::Sought => true,
                 })
             };
-            let found = occurrences(literal, text, leeway.span(), effort);
+            let found = leeway.places(literal, text, effort);
             let found = found.take_while(|_| !effort.is_spent());
             starts = found.filter(|at| fills(at.start)).map(|at| at.end).collect();
             if starts.is_empty() {
@@ -146,20 +152,32 @@ pub(super) fn occurrences(
     within: Range<usize>,
     effort: &Effort,
 ) -> impl DoubleEndedIterator<Item = Range<usize>> {
-    let text = &text[..within.end];
-    let starts = if effort.is_spent() { 0..0 } else { within.start..within.end + 1 };
+    starting_in(within.start..within.end + 1, literal, &text[..within.end], effort)
+}
+
+fn starting_in(
+    starts: Range<usize>,
+    literal: &str,
+    text: &str,
+    effort: &Effort,
+) -> impl DoubleEndedIterator<Item = Range<usize>> {
+    let starts = if effort.is_spent() { 0..0 } else { starts };
     let starts = starts.filter(|start| text.is_char_boundary(*start));
     starts.filter_map(move |start| Some(start..end_of(literal, text, start, effort)?))
 }
 
 /// Where `literal` ends, if `text` has it at `start`.
 fn end_of(literal: &str, text: &str, start: usize, effort: &Effort) -> Option<usize> {
+    // A live character is never shorter than the declared one that it matches.
+    if !effort.spend(1) || text.len() - start < literal.len() {
+        return None;
+    }
     let mut rest = text[start..].chars();
     let is_there = literal.chars().all(|declared| {
         rest.next().is_some_and(|live| live == declared || (declared == '?' && !live.is_ascii()))
     });
     let end = text.len() - rest.as_str().len();
-    (effort.spend(1 + end - start) && is_there).then_some(end)
+    (effort.spend(end - start) && is_there).then_some(end)
 }
 
 fn start_of_suffix(literal: &str, text: &str, effort: &Effort) -> Option<usize> {

@@ -64,9 +64,8 @@ impl Search<'_> {
     /// In a text that has all of the pattern's literals.
     fn in_place(&self, pattern: &Pattern, text: &str) -> Option<String> {
         let leeways = pattern.lay_over(text, &self.effort)?;
-        let found = |index: usize| {
-            occurrences(&pattern.literals()[index], text, leeways[index].span(), &self.effort)
-        };
+        let found =
+            |index: usize| leeways[index].places(&pattern.literals()[index], text, &self.effort);
         pattern.sought().find_map(|gap| {
             let ends: Vec<_> = found(gap + 1).map(|at| at.start).collect();
             self.between(text, found(gap).map(|at| at.end), &ends)

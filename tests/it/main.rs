@@ -12,3 +12,5 @@ mod cli;
 mod proof;
 
 mod template;
+
+mod live;

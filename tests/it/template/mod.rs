@@ -34,7 +34,7 @@ fn stack(parameters: &[(&str, &str)]) -> Stack {
     }
 }
 
-fn deploy(template: &Template, parameters: &[(&str, &str)]) -> Deployment {
+pub fn deploy(template: &Template, parameters: &[(&str, &str)]) -> Deployment {
     Deployment::new(template, &Bindings::deployed(template, &stack(parameters))).unwrap()
 }
 
