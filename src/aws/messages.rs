@@ -1,6 +1,7 @@
 //! SQS and SNS.
 
 use aws_config::Region;
+use aws_sdk_sns::types::MessageAttributeValue;
 
 use super::{Api, Aws, Error};
 
@@ -22,15 +23,27 @@ impl Aws {
     }
 
     /// The topic may be in another region, but must be the same one at every call.
-    pub async fn publish(&self, topic_arn: &str, subject: &str, text: &str) -> Result<(), Error> {
+    pub async fn publish(
+        &self,
+        topic_arn: &str,
+        subject: &str,
+        text: &str,
+        attributes: &[(&str, &str)],
+    ) -> Result<(), Error> {
         let sns = self.sns.get_or_init(|| {
             let region = topic_arn.split(':').nth(3).map(|name| Region::new(name.to_owned()));
             let config = aws_sdk_sns::config::Builder::from(&self.config).region(region);
             aws_sdk_sns::Client::from_conf(config.build())
         });
         let subject = subject.chars().filter(|c| (' '..='~').contains(c));
+        let attributes = attributes.iter().flat_map(|(name, value)| {
+            let attribute =
+                MessageAttributeValue::builder().data_type("String").string_value(*value);
+            attribute.build().map(|attribute| (name.to_string(), attribute))
+        });
         let request = sns
             .publish()
+            .set_message_attributes(Some(attributes.collect()))
             .topic_arn(topic_arn)
             .message(text)
             .subject(subject.take(MAX_SUBJECT).collect::<String>());

@@ -93,7 +93,13 @@ fn refusal(error: Error) -> Result<Refusal, Error> {
         Some(Symptom::NoChanges) => Ok(Refusal::NoChanges),
         Some(Symptom::ReferenceRejected) => Ok(Refusal::TimesRejected),
         // These messages quote only names.
-        Some(Symptom::ParameterNotFound | Symptom::ParameterIsSecure | Symptom::ParameterNotSecure | Symptom::ParameterType | Symptom::ServiceRole) => Err(error),
+        Some(
+            Symptom::ParameterNotFound
+            | Symptom::ParameterIsSecure
+            | Symptom::ParameterNotSecure
+            | Symptom::ParameterType
+            | Symptom::ServiceRole,
+        ) => Err(error),
         _ if error.kind != Kind::Other || error.is_missing_capability() => Err(error),
         _ => {
             let message = "its reason is withheld, as it can quote values. It is in the \

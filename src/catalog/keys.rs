@@ -5,6 +5,8 @@ use crate::model::{Millis, Name, Pin, Record, RepairKind, Revision, StackId, Tok
 
 pub const SCANNED: &str = "v1/scanned";
 pub const TIDIED: &str = "v1/tidied";
+pub const FOLLOWING: &str = "v1/following";
+pub const URGENT: &str = "staged/urgent/";
 pub const USES: &str = "v1/uses/";
 pub const RECORDS: &str = "v1/stacks/";
 pub const PRINTS: &str = "v1/prints/";
@@ -16,7 +18,7 @@ pub fn uses_of(name: &Name) -> String {
 
 /// The key holds the whole ARN, so a listing is all that an event needs.
 pub fn uses(record: &Record) -> impl Iterator<Item = String> {
-    record.watches().map(|hash| format!("{USES}{hash}/{}", record.stack))
+    record.reads.iter().map(|hash| format!("{USES}{hash}/{}", record.stack))
 }
 
 pub fn user(key: &str) -> Option<StackId> {
@@ -56,6 +58,10 @@ pub fn notice(id: &StackId, subject: &str) -> String {
 /// Beside the notices, so that it goes with them when the stack is deleted.
 pub fn refusal(id: &StackId, revision: &Revision) -> String {
     notice(id, &format!("copies-refused-{revision}"))
+}
+
+pub fn urgent(name: &Name) -> String {
+    format!("{URGENT}{}", name.hash())
 }
 
 pub fn trials(kind: RepairKind) -> String {

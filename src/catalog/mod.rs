@@ -5,8 +5,10 @@
 
 mod backup;
 mod fingerprints;
+mod following;
 mod keys;
 mod tidy;
+mod urgent;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -36,6 +38,11 @@ async fn all<T>(
     stream::iter(calls).buffered(CALLS_AT_ONCE).try_collect().await
 }
 
+/// A scan by an earlier release left out what only this one's records say.
+fn scan_marker(scope: &str) -> String {
+    format!("{scope} edition={}", Record::EDITION)
+}
+
 impl Catalog {
     pub fn new(bucket: Bucket) -> Self {
         Self { bucket, key: Mutex::default() }
@@ -44,11 +51,11 @@ impl Catalog {
     /// Whether a scan has catalogued every stack in `scope`.
     pub async fn is_complete(&self, scope: &str) -> Result<bool, Error> {
         let marker = self.bucket.get(keys::SCANNED).await?;
-        Ok(marker.as_deref() == Some(scope.as_bytes()))
+        Ok(marker.as_deref() == Some(scan_marker(scope).as_bytes()))
     }
 
     pub async fn mark_complete(&self, scope: &str) -> Result<(), Error> {
-        self.bucket.put(keys::SCANNED, scope).await
+        self.bucket.put(keys::SCANNED, &scan_marker(scope)).await
     }
 
     /// The stacks that a change to any of these parameters could concern.
@@ -63,7 +70,17 @@ impl Catalog {
     pub async fn records(&self, stacks: &[(StackId, Revision)]) -> Vec<Option<Record>> {
         let reads = stacks.iter().map(async |(id, revision)| {
             let record = self.record(&keys::record(id, revision)).await;
-            record.ok().flatten().filter(|record| record.stack == *id)
+            record.ok().flatten().filter(|record| record.vouches_for(id))
+        });
+        stream::iter(reads).buffered(CALLS_AT_ONCE).collect().await
+    }
+
+    /// The newest record of each stack, whatever revision the stack is at by now.
+    pub async fn latest_records(&self, stacks: &[StackId]) -> Vec<Option<Record>> {
+        let reads = stacks.iter().map(async |id| {
+            let objects = self.bucket.list(&keys::records_of(id.uuid())).await.ok()?;
+            let newest = objects.iter().max_by_key(|it| (keys::updated(&it.key), it.written))?;
+            self.record(&newest.key).await.ok()?.filter(|record| record.vouches_for(id))
         });
         stream::iter(reads).buffered(CALLS_AT_ONCE).collect().await
     }
@@ -161,12 +178,21 @@ impl Catalog {
         self.bucket.put(&keys::refusal(&stack.id, &stack.revision), "").await
     }
 
-    /// `subject` is a digest of what the notice says.
-    pub async fn was_announced(&self, id: &StackId, subject: &str) -> Result<bool, Error> {
-        Ok(self.bucket.get(&keys::notice(id, subject)).await?.is_some())
+    /// When a notice was last sent, if it was. `subject` is a digest of what it says.
+    pub async fn announced_at(&self, id: &StackId, subject: &str) -> Result<Option<Millis>, Error> {
+        let Some(body) = self.bucket.get(&keys::notice(id, subject)).await? else {
+            return Ok(None);
+        };
+        // The first release left it empty.
+        Ok(Some(String::from_utf8_lossy(&body).parse().unwrap_or(0)))
     }
 
-    pub async fn mark_announced(&self, id: &StackId, subject: &str) -> Result<(), Error> {
-        self.bucket.put(&keys::notice(id, subject), "").await
+    pub async fn mark_announced(
+        &self,
+        id: &StackId,
+        subject: &str,
+        now: Millis,
+    ) -> Result<(), Error> {
+        self.bucket.put(&keys::notice(id, subject), &now.to_string()).await
     }
 }

@@ -1,9 +1,7 @@
 //! Reports, for people.
 
 use super::page::{Page, Tone};
-use crate::model::{
-    Action, Code, Effects, Entry, Note, NoteCode, Outcome, PinState, Release, Report,
-};
+use crate::model::{Action, Effects, Entry, Note, NoteCode, Outcome, PinState, Report};
 
 /// Errors are not here: they go to standard error as the run ends.
 pub(super) fn report(page: &mut Page, report: &Report, title: &str) {
@@ -66,6 +64,9 @@ pub(super) fn entry(page: &mut Page, entry: &Entry) {
     for pin in &entry.pins {
         page.line(2, Tone::Plain, &pin.to_string());
     }
+    for input in &entry.inputs {
+        page.line(2, Tone::Plain, &input.to_string());
+    }
     effects(page, 2, &entry.effects);
     if entry.outcome == Outcome::Repairable && entry.effects.changes.is_empty() {
         page.line(2, Tone::Faint, "No resource changes.");
@@ -81,15 +82,8 @@ pub(super) fn entry(page: &mut Page, entry: &Entry) {
         page.line(2, Tone::Faint, &format!("Backup: {backup}"));
     }
 
-    let codes = || entry.reasons.iter().map(|hold| hold.code);
     let label = match entry.outcome {
-        Outcome::Held if codes().any(|code| code == Code::StackState) => "For the way out",
-        Outcome::Held
-            if codes().any(|c| matches!(c.release(), Release::Itself | Release::Never)) =>
-        {
-            "Then"
-        }
-        Outcome::Held => "To go ahead",
+        Outcome::Held => entry.purpose_of_command(),
         Outcome::Failed => "To see why",
         _ => return,
     };

@@ -7,7 +7,7 @@ use super::page::Page;
 use super::session::Session;
 use super::{Exit, Failure, render};
 use crate::model::{Awaits, Entry, Outcome, Report};
-use crate::plan::Policy;
+use crate::plan::{Overwrites, Policy};
 use crate::reconcile::{Goal, Run, Target};
 
 pub(super) async fn plan(session: &Session, options: &Repair) -> Result<Exit, Failure> {
@@ -64,9 +64,12 @@ async fn first_pass(
     if options.terms.source.is_some() && options.stacks.len() != 1 {
         return Err(Failure::new("--source is one stack's template: name exactly one STACK"));
     }
-    let policy = session.policy(&options.terms)?;
+    let mut policy = session.policy(&options.terms)?;
     let targets = Target::named(&options.stacks);
-    let parameters = options.parameters.iter().cloned().collect();
+    let parameters: BTreeSet<_> = options.parameters.iter().cloned().collect();
+    if let Overwrites::Latest(names) = &mut policy.overwrites {
+        names.clone_from(&parameters);
+    }
     let run = session.run(goal, &policy, parameters, targets).await?;
     Ok((run, policy))
 }

@@ -17,7 +17,7 @@ use super::progress::Progress;
 use crate::aws::{Aws, Kind};
 use crate::model::{Name, StackId};
 use crate::plan::{Actor, Keeping, Overwrites, Policy};
-use crate::reconcile::{Coverage, Engine, Found, Goal, Request, Run, Target, Visit, Wait};
+use crate::reconcile::{Coverage, Engine, Found, Goal, Request, Run, Target, Visit};
 use crate::template::{self, Template};
 
 pub(super) struct Session {
@@ -91,7 +91,11 @@ impl Session {
         Ok(Policy {
             actor: Actor::Operator { source: source.transpose()?, options: self.options.clone() },
             allow: terms.allow.clone(),
-            overwrites: if terms.latest { Overwrites::All } else { Overwrites::None },
+            overwrites: if terms.latest {
+                Overwrites::Latest(BTreeSet::new())
+            } else {
+                Overwrites::None
+            },
             keeping: if terms.keep { Keeping::Always } else { Keeping::Never },
             quiet: 0,
             expected: terms.expect.clone(),
@@ -107,14 +111,7 @@ impl Session {
         parameters: BTreeSet<Name>,
         targets: Vec<Target>,
     ) -> Result<Run, Failure> {
-        let request = Request {
-            goal,
-            policy: policy.clone(),
-            parameters,
-            except: None,
-            wait: Wait::ForEverything,
-            deadline: None,
-        };
+        let request = Request { parameters, ..Request::new(goal, policy.clone()) };
         let run = self.engine.run(&request, targets).await;
         self.progress.clear();
         let run = run?;

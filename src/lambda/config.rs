@@ -6,7 +6,7 @@ use std::time::Duration;
 use wildmatch::WildMatch;
 
 use crate::aws::{Sandbox, Share};
-use crate::model::Waiver;
+use crate::model::{Millis, NameGlob, Waiver};
 use crate::plan::{Actor, Keeping, Mode};
 use crate::reconcile::Scope;
 
@@ -18,6 +18,7 @@ pub struct Config {
     pub(super) actor: Actor,
     pub(super) scope: Scope,
     pub(super) keeping: Keeping,
+    pub(super) follow: Vec<NameGlob>,
     pub(super) allow: Vec<Waiver>,
     pub(super) bucket: Option<String>,
     pub(super) queue_url: Option<String>,
@@ -72,6 +73,10 @@ impl<F: Fn(&str) -> Option<String>> Variables<F> {
 }
 
 impl Config {
+    pub(super) fn quiet_millis(&self) -> Millis {
+        self.quiet.as_millis() as Millis
+    }
+
     pub fn read(variable: impl Fn(&str) -> Option<String>) -> Result<Self, String> {
         let variables = Variables(variable);
         let mode = variables.parsed("SSM_PIN_MODE", Mode::of_installation)?;
@@ -102,6 +107,7 @@ impl Config {
                     .collect(),
             },
             keeping: keeping.unwrap_or(Keeping::WhereHeld),
+            follow: variables.list("SSM_PIN_FOLLOW", str::parse)?.unwrap_or_default(),
             allow: variables.list("SSM_PIN_ALLOW", Waiver::unattended)?.unwrap_or_default(),
             bucket: variables.resource("SSM_PIN_BUCKET", "Bucket"),
             queue_url: variables.resource("SSM_PIN_QUEUE_URL", "Queue"),
@@ -116,10 +122,10 @@ impl Config {
 fn glob(text: &str, punctuation: &str) -> Result<WildMatch, String> {
     let is_valid =
         |c: char| c.is_ascii_alphanumeric() || "*?".contains(c) || punctuation.contains(c);
-    match text.chars().all(is_valid) {
-        true => Ok(WildMatch::new(text)),
-        false => {
-            Err(format!("expected letters, digits, {punctuation}, * and ?, with commas between"))
-        }
+    if !text.chars().all(is_valid) {
+        return Err(format!(
+            "expected letters, digits, {punctuation}, * and ?, with commas between"
+        ));
     }
+    Ok(WildMatch::new(text))
 }

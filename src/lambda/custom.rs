@@ -17,9 +17,9 @@ use super::queue::Job;
 use super::telemetry::Tally;
 use super::trigger::decode;
 use super::{Error, Function, MARGIN};
-use crate::aws::Aws;
-use crate::model::{Lookup, Name, Outcome, StackId, Waiver};
-use crate::plan::Mode;
+use crate::aws::{self, Aws, Kind};
+use crate::model::{Lookup, Name, NameGlob, Outcome, StackId, Waiver};
+use crate::plan::{Mode, Thoroughness};
 use crate::reconcile::{self, Request, Run, Scan};
 use wire::{Asked, Attributes, Resource};
 
@@ -36,6 +36,8 @@ struct Properties {
     mode: Option<String>,
     #[serde(default)]
     allow: Vec<String>,
+    #[serde(default)]
+    follow: Vec<NameGlob>,
     #[serde(default)]
     parameters: BTreeSet<Name>,
 }
@@ -128,27 +130,40 @@ impl Function {
         for waiver in &properties.allow {
             Waiver::unattended(waiver).map_err(|why| Error::Payload(format!("Allow: {why}")))?;
         }
-        let lookups: Vec<_> = properties.parameters.iter().map(Lookup::latest).collect();
-        let found = self.engine.aws.parameters(&lookups).await?;
-        let absent = found.iter().filter(|(_, found)| found.is_none());
-        let absent: Vec<_> = absent.map(|(lookup, _)| lookup.to_string()).collect();
+
+        // From here on, a fault that will pass must not fail the publisher's deploy. Events and
+        // sweeps do whatever is left undone.
+        let absent = unless_passing(self.absent(&properties.parameters).await)?;
         if !absent.is_empty() {
             return Err(Error::Payload(format!("Parameters: not found: {}", absent.join(", "))));
         }
+        unless_passing(self.start_first_scan(&resource.request_id).await)?;
+        // The installation's own resource is how the function hears that `Follow` has changed.
+        self.forget_unfollowed().await;
 
-        self.start_first_scan(&resource.request_id).await?;
         let repair = Request {
             except: StackId::parse(&resource.stack_id),
-            ..self.request(properties.parameters, deadline)
+            thoroughness: Thoroughness::Quick,
+            ..self.request(properties.parameters, deadline).await
         };
-        let run = match repair.parameters.is_empty() {
-            true => Run::default(),
-            false => self.engine.run(&repair, Vec::new()).await?,
+        if repair.parameters.is_empty() {
+            return Ok((repair, Run::default()));
+        }
+        let run = match self.engine.run(&repair, Vec::new()).await {
+            Err(error) if error.kind() == Kind::Transient => Run::never_begun(error),
+            run => run?,
         };
         Ok((repair, run))
     }
 
-    async fn start_first_scan(&self, origin: &str) -> Result<(), Error> {
+    async fn absent(&self, names: &BTreeSet<Name>) -> Result<Vec<String>, aws::Error> {
+        let found =
+            self.engine.aws.parameters(&Vec::from_iter(names.iter().map(Lookup::latest))).await?;
+        let absent = found.iter().filter(|(_, found)| found.is_none());
+        Ok(absent.map(|(lookup, _)| lookup.to_string()).collect())
+    }
+
+    async fn start_first_scan(&self, origin: &str) -> Result<(), aws::Error> {
         let Some(queue) = &self.queue else {
             return Ok(());
         };
@@ -158,6 +173,16 @@ impl Function {
         {
             return Ok(());
         }
-        Ok(queue.outbox(origin.to_owned()).send(&Job::scan(Scan::sweep(), BTreeSet::new())).await?)
+        queue.outbox(origin.to_owned()).send(&Job::scan(Scan::sweep(), BTreeSet::new())).await
+    }
+}
+
+fn unless_passing<T: Default>(result: Result<T, aws::Error>) -> Result<T, aws::Error> {
+    match result {
+        Err(error) if error.is_transient() => {
+            tracing::warn!(%error, "Custom::SsmPin carries on without this call");
+            Ok(T::default())
+        }
+        result => result,
     }
 }

@@ -8,6 +8,7 @@ mod queue;
 mod scanning;
 mod telemetry;
 mod trigger;
+mod urgent;
 mod work;
 mod worker;
 
@@ -29,6 +30,8 @@ pub use config::Config;
 
 /// Waiting and scanning end this long before the deadline, to leave time for the report.
 const MARGIN: Duration = Duration::from_secs(5);
+/// Lambda refuses a response over 6 MB, and the invocation then counts as failed.
+const MAX_REPORT_BYTES: usize = 5_900_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -97,6 +100,7 @@ impl Handler {
         }
         let name = self.function.as_ref().map_or("ssm-pin", |f| &f.config.name);
         (self.emit_metrics)(tally.metrics(name, self.aws.now()));
+        tally.report.fit(MAX_REPORT_BYTES);
         result.map(|()| tally.report)
     }
 
@@ -108,13 +112,13 @@ impl Handler {
             Trigger::Custom(request) => {
                 custom::answer(&self.aws, function, request, end, tally).await
             }
-            Trigger::Event { id, job, created } => {
-                function?.event(&id, job, created, deadline, tally).await
+            Trigger::Event { id, job, write } => {
+                function?.event(&id, job, write, deadline, tally).await
             }
             Trigger::Batch(messages) => function?.work(messages, deadline, tally).await,
             Trigger::Direct { goal, stacks, parameters } => {
                 let function = function?;
-                let request = Request { goal, ..function.request(parameters, deadline) };
+                let request = Request { goal, ..function.request(parameters, deadline).await };
                 let run = function.engine.run(&request, Target::named(&stacks)).await?;
                 function.conclude(&request, run, tally).await;
                 Ok(())

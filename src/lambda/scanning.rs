@@ -49,7 +49,11 @@ impl Function {
             }
         }
         if is_sweep && is_complete {
-            tally.sweeps += 1;
+            // If people cannot be told of what a sweep finds, its alarm has to tell them.
+            if !tally.has_unsent_notices {
+                tally.sweeps += 1;
+            }
+            within(request.deadline, self.forget_unfollowed()).await;
             self.queue_daily_jobs(outbox, request).await?;
         }
         Ok(())

@@ -1,5 +1,6 @@
 //! The function's logs and metrics.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use serde_json::{Value, json};
@@ -24,11 +25,19 @@ pub(super) fn log_as_json() {
     }));
 }
 
+/// `None` leaves the field out of the log line.
+fn listed(items: impl IntoIterator<Item = String>, separator: &str) -> Option<String> {
+    const MAX_ITEMS: usize = 100;
+    let items: Vec<_> = items.into_iter().take(MAX_ITEMS).collect();
+    if items.is_empty() { None } else { Some(items.join(separator)) }
+}
+
 /// What one invocation has to show.
 #[derive(Default)]
 pub(super) struct Tally {
     pub report: Report,
     pub sweeps: usize,
+    pub has_unsent_notices: bool,
     repaired: usize,
     held: usize,
     failed: usize,
@@ -50,11 +59,13 @@ impl Tally {
             Outcome::Error => self.errors += 1,
             _ => {}
         }
-        let codes: Vec<_> = entry.reasons.iter().map(|hold| hold.code.to_string()).collect();
+        let codes: BTreeSet<_> = entry.reasons.iter().map(|hold| hold.code.to_string()).collect();
         tracing::info!(
             stack = entry.id,
             outcome = %entry.outcome,
-            codes = Some(codes.join(",")).filter(|codes| !codes.is_empty()),
+            codes = listed(codes, ","),
+            pins = listed(entry.parameter_lines(), "; "),
+            changes = listed(entry.effects.lines(), "; "),
             command = entry.command,
             error = entry.error,
             "{}",

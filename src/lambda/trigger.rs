@@ -17,8 +17,7 @@ pub(super) enum Trigger {
     Event {
         id: String,
         job: Option<Job>,
-        /// A parameter was created.
-        created: bool,
+        write: Write,
     },
     /// From our own queue.
     Batch(Vec<SqsMessage>),
@@ -29,6 +28,15 @@ pub(super) enum Trigger {
     },
     /// Left undecoded, so that a request that makes no sense can still be answered.
     Custom(Value),
+}
+
+/// What happened to the parameter that an event is about.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Write {
+    Created,
+    Deleted,
+    /// It was overwritten, or the event is about no parameter.
+    Other,
 }
 
 /// Nothing here can waive a hold, so whoever may invoke the function gains nothing by it.
@@ -107,12 +115,18 @@ impl Trigger {
 }
 
 fn event(event: EventBridgeEvent) -> Result<Trigger, String> {
-    let mut created = false;
+    let mut write = Write::Other;
     let job = match (event.source.as_str(), event.detail_type.as_str()) {
         ("aws.ssm", "Parameter Store Change") => {
             let change: ParameterChange = decode(event.detail)?;
-            created = change.operation == "Create";
-            let matters = change.exception.is_none() && change.operation != "LabelParameterVersion";
+            write = match change.operation.as_str() {
+                "Create" => Write::Created,
+                "Delete" => Write::Deleted,
+                _ => Write::Other,
+            };
+            let matters = change.exception.is_none()
+                && change.operation != "LabelParameterVersion"
+                && change.name != Name::fingerprint_key();
             matters.then(|| Job::Parameters { names: [change.name].into() })
         }
         ("aws.cloudformation", "CloudFormation Stack Status Change") => {
@@ -131,5 +145,5 @@ fn event(event: EventBridgeEvent) -> Result<Trigger, String> {
     };
     // Without an ID, nothing shows that two events are the same one.
     let id = event.id.unwrap_or_else(|| fastrand::u128(..).to_string());
-    Ok(Trigger::Event { id, job, created })
+    Ok(Trigger::Event { id, job, write })
 }

@@ -2,24 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tokio::time::Instant;
+
 use super::Function;
 use super::queue::Job;
 use crate::model::Name;
-use crate::reconcile::{Scan, Target};
+use crate::reconcile::{Request, Scan, Target};
 
 #[derive(Default)]
 pub(super) struct Work {
-    /// The parameters that changed.
-    pub changed: BTreeSet<Name>,
-    /// The stacks to visit, each once, in the order in which they were asked for.
+    /// The stacks to visit, each once: the blocked ones, then the others in the order asked for.
     pub targets: Vec<Target>,
     /// Each with the parameters whose dependents it is looking for; a sweep has none.
     pub scans: Vec<(Scan, BTreeSet<Name>)>,
     pub tidy: bool,
+    /// The catalog knows of stacks that read a parameter which changed.
+    pub has_dependents: bool,
 }
 
 impl Function {
-    pub(super) async fn gather(&self, jobs: Vec<Job>) -> Work {
+    /// The request is about the parameters that changed.
+    pub(super) async fn gather(&self, jobs: Vec<Job>, deadline: Instant) -> (Work, Request) {
         let mut work = Work::default();
         let (mut just_changed, mut searches, mut sweeps) =
             (BTreeSet::new(), Vec::new(), Vec::new());
@@ -35,19 +38,24 @@ impl Function {
         if !just_changed.is_empty() {
             searches.push((Scan::default(), just_changed));
         }
-        work.changed = searches.iter().flat_map(|(_, names)| names.clone()).collect();
+        let changed = searches.iter().flat_map(|(_, names)| names.clone()).collect();
+        let request = self.request(changed, deadline).await;
 
         // Once any scan has completed the catalog, no search is needed, not even one under way.
         if !searches.is_empty() {
-            match self.engine.dependents(&work.changed).await {
-                Some(dependents) => work.targets.extend(dependents),
+            match self.engine.dependents(&request.parameters).await {
+                Some(dependents) => {
+                    work.has_dependents = !dependents.is_empty();
+                    work.targets.extend(self.engine.triage(&request, dependents).await);
+                }
                 None => work.scans = searches,
             }
         }
         sweeps.dedup();
         work.scans.extend(sweeps);
         work.targets = each_once(work.targets);
-        work
+        work.targets.sort_by_key(|target| !target.is_blocked);
+        (work, request)
     }
 }
 

@@ -1,21 +1,28 @@
 //! Does queued work, a slice at a time.
 //!
-//! A slice is what one batch of messages gets: under a minute. It visits stacks first, and scans
-//! with the time that is left. It waits for nothing, and queues again whatever it cannot finish.
+//! A slice is what one batch of messages gets: under a minute. It repairs blocked stacks first, then
+//! rolls out overwrites, and scans with the time that is left. It waits for nothing, and queues again
+//! whatever it cannot finish. Meanwhile [`super::urgent`] watches for repairs that cannot wait for it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_lambda_events::sqs::SqsMessage;
+use futures::channel::oneshot;
+use tokio::sync::RwLock;
 use tokio::time::{Instant, timeout_at};
 
 use super::queue::{BATCH_SIZE, Job, Outbox, TARGETS_PER_MESSAGE};
 use super::telemetry::Tally;
+use super::work::Work;
 use super::{Error, Function};
-use crate::model::{Millis, digest};
-use crate::reconcile::{Request, Target, Wait};
+use crate::model::digest;
+use crate::plan::{Policy, Thoroughness};
+use crate::reconcile::{Request, Run, Target, Wait, within};
 
 /// With the time to wind up, the queue is never kept for more than a minute.
 const SLICE: Duration = Duration::from_secs(55);
+const NOTES_GRACE: Duration = Duration::from_secs(3);
 
 impl Function {
     pub(super) async fn work(
@@ -29,18 +36,50 @@ impl Function {
             return Err(Error::Configuration(problem.into()));
         };
         let outbox = queue.outbox(digest(messages.iter().filter_map(|m| m.message_id.as_ref())));
-        let deadline = deadline.min(Instant::now() + SLICE);
-        let work = self.gather(read_jobs(&messages, tally)).await;
-        let mut request = Request { wait: Wait::Never, ..self.request(work.changed, deadline) };
-        request.policy.quiet = self.config.quiet.as_millis() as Millis;
+        let slice_ends = deadline.min(Instant::now() + SLICE);
+        let (work, request) = self.gather(read_jobs(&messages, tally), slice_ends).await;
+        let priority = Arc::new(RwLock::new(()));
+        let request = Request {
+            policy: Policy { quiet: self.config.quiet_millis(), ..request.policy },
+            wait: Wait::Never,
+            overrun: Some(deadline),
+            yields_to: Some(priority.clone()),
+            thoroughness: Thoroughness::Quick,
+            ..request
+        };
 
-        self.visit_stacks(&outbox, &request, work.targets, deadline, tally).await?;
+        let (ended, slice) = oneshot::channel();
+        let working = async {
+            let result = self.do_slice(&outbox, &request, work, slice_ends, tally).await;
+            _ = ended.send(());
+            result
+        };
+        let watching = self.watch_for_repairs(&request, &priority, slice);
+        let (result, urgent_runs) = tokio::join!(Box::pin(working), Box::pin(watching));
+        for (request, run) in urgent_runs {
+            self.wind_up(&outbox, &request, run, tally).await?;
+        }
+        result
+    }
+
+    async fn do_slice(
+        &self,
+        outbox: &Outbox<'_>,
+        request: &Request,
+        work: Work,
+        deadline: Instant,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
+        self.visit_stacks(outbox, request, work.targets, deadline, tally).await?;
+        if work.has_dependents {
+            within(Some(deadline + NOTES_GRACE), self.retire_notes(&request.parameters)).await;
+        }
         if work.tidy {
             self.tidy(deadline, tally).await;
         }
         for (scan, parameters) in work.scans {
             let request = Request { parameters, ..request.clone() };
-            self.advance(&outbox, &request, scan, tally).await?;
+            self.advance(outbox, &request, scan, tally).await?;
         }
         Ok(())
     }
@@ -57,14 +96,24 @@ impl Function {
         // ahead of the status events that our own updates are about to cause.
         let capacity = Capacity::until(deadline, self.engine.aws.update_rate());
         let surplus = targets.split_off(targets.len().min(capacity.of_slice));
-        let (handed_on, mut run) = tokio::join!(
+        let (handed_on, run) = tokio::join!(
             outbox.send_targets(&surplus, capacity.of_message),
             self.engine.visit_all(request, targets),
         );
+        self.wind_up(outbox, request, run, tally).await?;
+        Ok(handed_on?)
+    }
 
+    /// Announces a run, and queues the stacks that need another look.
+    async fn wind_up(
+        &self,
+        outbox: &Outbox<'_>,
+        request: &Request,
+        mut run: Run,
+        tally: &mut Tally,
+    ) -> Result<(), Error> {
         let mut again = std::mem::take(&mut run.unreached);
         again.extend(self.conclude(request, run, tally).await);
-        handed_on?;
         Ok(outbox.send_targets(&again, TARGETS_PER_MESSAGE).await?)
     }
 

@@ -197,6 +197,10 @@ impl Waiver {
         }
     }
 
+    pub fn for_every_resource(&self) -> Self {
+        Self { code: self.code, resource: None }
+    }
+
     pub fn covers(&self, hold: &Hold) -> bool {
         self.code == hold.code
             && hold.awaits.is_none()

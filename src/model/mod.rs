@@ -1,8 +1,10 @@
 //! The vocabulary every other module shares. No I/O, and nothing from the AWS SDK.
 
+mod abridge;
 mod digest;
 mod event;
 mod fingerprint;
+mod glob;
 mod history;
 mod hold;
 mod live;
@@ -23,15 +25,18 @@ pub use event::{
     Attempt, Event, FailedChangeSet, Mention, ReadBy, Reason, Rejection, Resource, Symptom, Taken,
 };
 pub use fingerprint::{Fingerprint, FingerprintKey, Version};
+pub use glob::NameGlob;
 pub use history::{History, Operation, StackEvent};
 pub use hold::{Awaits, Code, Hold, Release, Waiver};
 pub use live::{Live, Properties};
 pub use name::{Lookup, Name, OUR_PATH, Selector};
-pub use parameter::{Declaration, Parameter, ParameterType, Pin, Reference, Secret};
+pub use parameter::{
+    Declaration, Parameter, ParameterType, Pin, Reference, Secret, Takes, UnpinnedInput,
+};
 pub use record::Record;
 pub use report::{
-    Action, Change, Effects, Entry, Note, NoteCode, Outcome, PinReport, PinState, Report,
-    ValueChange,
+    Action, Change, Effects, Entry, InputReport, Note, NoteCode, Outcome, PinReport, PinState,
+    Report, ValueChange,
 };
 pub use schema::Schema;
 pub use stack::{ChangeSets, Revision, Stack, StackId, StackParameter};

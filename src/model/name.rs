@@ -130,7 +130,8 @@ pub enum Selector {
 }
 
 /// A question for Parameter Store: `name`, `name:3` or `name:label`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Lookup {
     pub name: Name,
     pub selector: Selector,
@@ -163,6 +164,20 @@ impl FromStr for Lookup {
                 .parse()
                 .map_or_else(|_| Selector::Label(chosen.to_owned()), Selector::Version),
         })
+    }
+}
+
+impl TryFrom<String> for Lookup {
+    type Error = InvalidName;
+
+    fn try_from(text: String) -> Result<Self, InvalidName> {
+        text.parse()
+    }
+}
+
+impl From<Lookup> for String {
+    fn from(lookup: Lookup) -> Self {
+        lookup.to_string()
     }
 }
 

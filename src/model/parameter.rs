@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Lookup, Millis, Name, Version};
+use super::{DAY, Lookup, Millis, Name, Version};
 
 /// A version and the time it was written. The time tells a recreated parameter's version 1 from
 /// the old one's.
@@ -25,8 +25,19 @@ impl fmt::Display for Pin {
 impl Pin {
     /// For people: `v2 (2022-08-19)`.
     pub fn dated(self) -> String {
+        self.with_time("%F")
+    }
+
+    /// `v1 (2021-11-29) -> v2 (2022-08-19)`, with the times if the dates alone would be the same.
+    pub fn moving_to(self, to: Self) -> String {
+        let is_same_day = self.time.div_euclid(DAY) == to.time.div_euclid(DAY);
+        let format = if is_same_day { "%F %TZ" } else { "%F" };
+        format!("{} -> {}", self.with_time(format), to.with_time(format))
+    }
+
+    fn with_time(self, format: &str) -> String {
         match jiff::Timestamp::from_millisecond(self.time) {
-            Ok(time) => format!("v{} ({})", self.version, time.strftime("%F")),
+            Ok(time) => format!("v{} ({})", self.version, time.strftime(format)),
             Err(_) => format!("v{}", self.version),
         }
     }
@@ -102,6 +113,43 @@ pub enum ParameterType {
     String,
     StringList,
     SecureString,
+}
+
+/// The types of parameter that a reference or a stack parameter can read.
+#[derive(
+    Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize, strum::Display,
+)]
+pub enum Takes {
+    #[strum(to_string = "String or StringList")]
+    Unencrypted,
+    String,
+    StringList,
+    SecureString,
+    /// An `AWS::SSM::Parameter::Name`, which only has to exist.
+    Anything,
+}
+
+impl Takes {
+    pub fn of(reference: &Reference) -> Self {
+        if reference.secure { Self::SecureString } else { Self::Unencrypted }
+    }
+
+    pub fn admits(self, kind: ParameterType) -> bool {
+        match self {
+            Self::Unencrypted => kind != ParameterType::SecureString,
+            Self::String => kind == ParameterType::String,
+            Self::StringList => kind == ParameterType::StringList,
+            Self::SecureString => kind == ParameterType::SecureString,
+            Self::Anything => true,
+        }
+    }
+}
+
+/// A parameter that every update of a stack looks up afresh.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnpinnedInput {
+    pub lookup: Lookup,
+    pub takes: Takes,
 }
 
 /// One version of a parameter, from one response. A `SecureString` stays encrypted.

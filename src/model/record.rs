@@ -2,13 +2,16 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Name, Pin, Reference, StackId};
+use super::{Millis, Name, NameGlob, Pin, Reference, StackId, UnpinnedInput};
 
 /// All that a scan needs to know of one revision of a stack, to tell without its template whether
 /// it is healthy. This is a stored format: see `docs/catalog.md`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Record {
     pub stack: StackId,
+    /// A record of an earlier edition lacks some of these fields, so its stack is read again.
+    #[serde(default)]
+    edition: u32,
     /// References that name a version, with or without a time, or a kept copy.
     pub versioned: BTreeSet<Reference>,
     /// The [`Name::hash`] of every parameter it reads, in any form.
@@ -18,13 +21,41 @@ pub struct Record {
     /// `versioned` leaves out a reference whose name was built from a parameter's value.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
+    /// What every update looks up afresh.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unpinned: BTreeSet<UnpinnedInput>,
+    /// `unpinned` leaves out such a name.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub hides_inputs: bool,
+    /// When those were last deployed; 0 if its last operation was no deploy.
+    #[serde(default)]
+    pub deployed: Millis,
+    /// The `Follow` of its `Custom::SsmPin`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub follows: Vec<NameGlob>,
 }
 
 impl Record {
-    /// The parameters whose change could call for a repair, or clear the way for one.
-    pub fn watches(&self) -> impl Iterator<Item = &String> {
-        let has_pins = self.partial || !self.versioned.is_empty();
-        self.reads.iter().take(if has_pins { usize::MAX } else { 0 })
+    pub const EDITION: u32 = 2;
+
+    pub fn new(stack: StackId) -> Self {
+        Self {
+            stack,
+            edition: Self::EDITION,
+            versioned: BTreeSet::new(),
+            reads: BTreeSet::new(),
+            owns: BTreeSet::new(),
+            partial: false,
+            unpinned: BTreeSet::new(),
+            hides_inputs: false,
+            deployed: 0,
+            follows: Vec::new(),
+        }
+    }
+
+    /// Whether it says all that a scan needs to know of this stack.
+    pub fn vouches_for(&self, stack: &StackId) -> bool {
+        self.stack == *stack && self.edition == Self::EDITION
     }
 
     /// The versions that it pins, copies apart.

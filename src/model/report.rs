@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Hold, Millis, Pin, StackId, Token};
+use super::{Code, Hold, Millis, Pin, StackId, Token};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Report {
@@ -12,13 +12,15 @@ pub struct Report {
     pub stacks: Vec<Entry>,
     /// Healthy stacks with nothing to note, which `stacks` leaves out unless they were named.
     pub healthy: usize,
-    /// False if time ran out before every stack had been looked at.
+    /// How many of those were seen to have a pin that is behind.
+    pub behind: usize,
+    /// False if time ran out before every stack had been looked at, or there was no room to list all.
     pub complete: bool,
 }
 
 impl Default for Report {
     fn default() -> Self {
-        Self { format_version: 1, stacks: Vec::new(), healthy: 0, complete: true }
+        Self { format_version: 1, stacks: Vec::new(), healthy: 0, behind: 0, complete: true }
     }
 }
 
@@ -31,6 +33,7 @@ impl Report {
     pub fn absorb(&mut self, other: Self) {
         self.stacks.extend(other.stacks);
         self.healthy += other.healthy;
+        self.behind += other.behind;
         self.complete &= other.complete;
     }
 }
@@ -64,6 +67,9 @@ pub struct Entry {
     pub outcome: Outcome,
     /// The pins that are not current.
     pub pins: Vec<PinReport>,
+    /// The overwrites to be rolled out that the stack reads with no pin.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<InputReport>,
     #[serde(flatten)]
     pub effects: Effects,
     pub reasons: Vec<Hold>,
@@ -85,6 +91,9 @@ pub struct Entry {
     pub backup: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Its lists have been cut short.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub abridged: bool,
 }
 
 impl Entry {
@@ -101,7 +110,40 @@ impl Entry {
 
     /// When the earliest of the versions that it moves to was written.
     pub fn first_write(&self) -> Option<Millis> {
-        self.pins.iter().filter_map(|pin| pin.to).map(|to| to.time).min()
+        let pins = self.pins.iter().filter_map(|pin| pin.to);
+        pins.chain(self.inputs.iter().map(|input| input.to)).map(|to| to.time).min()
+    }
+
+    /// Whether it was found unable to be deployed, as opposed to only lacking a new value.
+    pub fn is_blocked(&self) -> bool {
+        self.pins.iter().any(|pin| matches!(pin.state, PinState::Stale | PinState::Missing))
+            || self.reasons.iter().any(|hold| hold.code == Code::StackState)
+    }
+
+    /// Whether the repair points a reference at a copy of its deployed value.
+    pub fn keeps_values(&self) -> bool {
+        self.pins.iter().any(|pin| pin.kept.is_some() && pin.needs_attention())
+    }
+
+    /// A line for each parameter that the repair is about.
+    pub fn parameter_lines(&self) -> Vec<String> {
+        let pins = self.pins.iter().filter(|pin| pin.needs_attention()).map(ToString::to_string);
+        pins.chain(self.inputs.iter().map(ToString::to_string)).collect()
+    }
+
+    /// How to introduce the command of a stack that is held or repairable.
+    pub fn purpose_of_command(&self) -> &'static str {
+        if self.reasons.iter().any(|hold| hold.code == Code::StackState) {
+            "For the way out"
+        } else if self
+            .reasons
+            .iter()
+            .any(|hold| hold.waiver().is_none() && hold.code != Code::Permissions)
+        {
+            "Once that is put right"
+        } else {
+            "To go ahead"
+        }
     }
 
     pub fn has_note(&self, code: NoteCode) -> bool {
@@ -160,15 +202,29 @@ impl PinReport {
 /// `/app/key  v1 (2021-11-29) -> v2 (2022-08-19), value changed`
 impl fmt::Display for PinReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let from = Pin::parse(&self.from).map_or_else(|| format!("v{}", self.from), Pin::dated);
-        write!(f, "{}  {from}", self.parameter)?;
-        match self.to.zip(self.value) {
-            Some((to, value)) => write!(f, " -> {}, value {value}", to.dated()),
-            None => match &self.kept {
-                Some(copy) => write!(f, ", {}, value kept in {copy}", self.state),
-                None => write!(f, ", {}", self.state),
-            },
+        write!(f, "{}  ", self.parameter)?;
+        match (Pin::parse(&self.from), self.to) {
+            (Some(from), Some(to)) => write!(f, "{}", from.moving_to(to))?,
+            (Some(from), None) => write!(f, "{}", from.dated())?,
+            (None, _) => write!(f, "v{}", self.from)?,
         }
+        match (self.value, &self.kept) {
+            (Some(value), _) => write!(f, ", value {value}"),
+            (None, Some(copy)) => write!(f, ", {}, value kept in {copy}", self.state),
+            (None, None) => write!(f, ", {}", self.state),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct InputReport {
+    pub parameter: String,
+    pub to: Pin,
+}
+
+impl fmt::Display for InputReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}  -> {}, read with no pin", self.parameter, self.to.dated())
     }
 }
 
@@ -201,6 +257,12 @@ pub struct Effects {
 impl Effects {
     pub fn is_empty(&self) -> bool {
         self.changes.is_empty() && self.outputs.is_empty()
+    }
+
+    /// A line for each resource and Output.
+    pub fn lines(&self) -> Vec<String> {
+        let outputs = self.outputs.iter().map(|output| format!("~ Outputs.{output}"));
+        self.changes.iter().map(ToString::to_string).chain(outputs).collect()
     }
 
     pub fn are_within(&self, approved: &Self) -> bool {
@@ -239,7 +301,9 @@ impl fmt::Display for Change {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum NoteCode {
@@ -261,6 +325,8 @@ pub enum NoteCode {
     CopyAccess,
     /// Why the deployed values were not kept.
     NotKept,
+    /// `--latest` does not move a Secrets Manager reference.
+    SecretsUnmoved,
 }
 
 /// Something worth knowing that holds nothing.

@@ -88,6 +88,11 @@ impl Status {
         }
     }
 
+    /// Whether CloudFormation refuses to deploy the stack. It resumes a failed create or update.
+    pub fn blocks_deploys(&self) -> bool {
+        !matches!(self.breakage(), None | Some(Breakage::HalfCreated | Breakage::HalfUpdated))
+    }
+
     /// The stack is only a change set so far.
     pub fn is_under_review(&self) -> bool {
         self.0 == "REVIEW_IN_PROGRESS"

@@ -33,7 +33,8 @@ pub(super) fn choose<'a>(
         // A kept value whose correction cannot go out either simply stays kept.
         let only_corrects_keeps =
             pins.moves().all(|(pin, m)| pin.is_kept() && m.reason == ReasonToMove::Correction);
-        let stays_kept = pins.need_attention() && only_corrects_keeps && !proposal.needs_nobody();
+        let is_only_keeps = only_corrects_keeps && proposal.findings.inputs.is_empty();
+        let stays_kept = is_only_keeps && !proposal.needs_nobody();
         if stays_kept || (!pins.need_attention() && !proposal.rolls_out) {
             return Ok(Choice::LeaveAlone);
         }

@@ -1,8 +1,12 @@
 //! The command that a verdict tells a person to run next.
 
+use std::collections::BTreeSet;
+
 use super::repair::Repair;
 use super::{Actor, Context, Keeping, Overwrites};
-use crate::model::{Code, Hold};
+use crate::model::{Code, Hold, Name, Waiver};
+
+const MAX_WAIVERS: usize = 20;
 
 pub(super) fn explain(context: &Context) -> String {
     let stack = &context.facts.stack.id;
@@ -34,8 +38,13 @@ pub(super) fn go_ahead(context: &Context, repair: &Repair, holds: &[Hold]) -> St
         }
     }
     waivers.dedup();
+    // A command that nobody could read is no safer, and `--expect` bounds what these let through.
+    if waivers.len() > MAX_WAIVERS {
+        waivers = waivers.iter().map(Waiver::for_every_resource).collect();
+        waivers.dedup();
+    }
 
-    let mut options = Vec::new();
+    let mut options = as_if_followed(context, repair);
     if needs_source {
         options.extend(["--source".to_owned(), "TEMPLATE".to_owned()]);
     }
@@ -48,6 +57,28 @@ pub(super) fn go_ahead(context: &Context, repair: &Repair, holds: &[Hold]) -> St
     with_options(context, options)
 }
 
+/// The command follows nothing by itself, so it has to be asked for what the function follows.
+fn as_if_followed(context: &Context, repair: &Repair) -> Vec<String> {
+    let pinned = repair.pins.moves().map(|(pin, _)| &pin.name);
+    let moving = pinned.chain(repair.inputs.overwritten.keys());
+    let followed: BTreeSet<_> =
+        moving.filter(|name| context.rules().follows(name)).cloned().collect();
+    if context.policy.is_operator() || followed.is_empty() {
+        Vec::new()
+    } else if followed.iter().all(|name| context.facts.holds_no_value(name)) {
+        latest(&followed)
+    } else {
+        latest(&BTreeSet::new())
+    }
+}
+
+fn latest(names: &BTreeSet<Name>) -> Vec<String> {
+    // With the slash, no name can be taken for an option.
+    let named =
+        names.iter().flat_map(|name| ["--parameter".to_owned(), format!("/{}", name.key())]);
+    ["--latest".to_owned()].into_iter().chain(named).collect()
+}
+
 /// The command that unblocks the stack and changes nothing.
 pub(super) fn keep(context: &Context) -> String {
     with_options(context, vec!["--keep".to_owned()])
@@ -56,8 +87,8 @@ pub(super) fn keep(context: &Context) -> String {
 /// With `more`, and the options of this run without which the next would plan something else.
 pub(super) fn with_options(context: &Context, more: Vec<String>) -> String {
     let mut options = Vec::new();
-    if matches!(context.policy.overwrites, Overwrites::All) {
-        options.push("--latest".to_owned());
+    if let Overwrites::Latest(names) = &context.policy.overwrites {
+        options.extend(latest(names));
     }
     if context.policy.keeping == Keeping::Always {
         options.push("--keep".to_owned());

@@ -2,11 +2,12 @@
 //! stored template, so only someone who can deploy the stack can set it.
 
 use super::Mode;
-use crate::model::{Hold, Waiver};
+use crate::model::{Hold, NameGlob, Waiver};
 use crate::template::{Deployment, Value};
 
 pub(super) struct Declared {
     pub mode: Option<Mode>,
+    pub follow: Vec<NameGlob>,
     /// One list for each resource that has an `Allow`.
     allow: Vec<Vec<Waiver>>,
 }
@@ -14,7 +15,7 @@ pub(super) struct Declared {
 impl Declared {
     /// What cannot be evaluated, or may be switched off, permits nothing.
     pub fn read(deployment: &Deployment) -> Self {
-        let (mut modes, mut allow) = (Vec::new(), Vec::new());
+        let (mut modes, mut allow, mut follow) = (Vec::new(), Vec::new(), Vec::new());
         for (_, unit) in deployment.of_type("Custom::SsmPin") {
             let may_be_off = unit.body.get("Condition").is_some();
             if let Some(mode) = unit.property("Mode") {
@@ -23,6 +24,11 @@ impl Declared {
                     Some(Ok(mode)) => mode,
                     _ => Mode::Report,
                 });
+            }
+            if let Some(Value::List(items)) = unit.property("Follow")
+                && !may_be_off
+            {
+                follow.extend(items.iter().filter_map(Value::as_literal).flat_map(str::parse));
             }
             match unit.property("Allow") {
                 Some(Value::List(items)) if !may_be_off => {
@@ -33,7 +39,7 @@ impl Declared {
                 None => {}
             }
         }
-        Self { mode: modes.into_iter().min(), allow }
+        Self { mode: modes.into_iter().min(), follow, allow }
     }
 
     /// The strictest of several lists wins.

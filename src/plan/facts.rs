@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Answer, Fact, Need, Parameters, Stop};
-use crate::model::{Lookup, Millis, Name, Reference, Stack};
+use crate::model::{Lookup, Millis, Name, Reference, Stack, Takes, UnpinnedInput};
 use crate::template::{self, Bindings, Deployment, Doubt, Template, Unit};
 
 pub struct Facts {
@@ -106,6 +106,41 @@ impl Facts {
         let references = self.deployment.references().filter(|r| r.time.is_none());
         let typed = self.bindings.ssm.values().filter_map(|p| p.lookup.clone());
         references.map(Reference::lookup).chain(typed)
+    }
+
+    /// The same, less what the pin check covers, and with the types that each reader takes.
+    pub(super) fn unpinned_inputs(&self) -> BTreeSet<UnpinnedInput> {
+        let mut inputs = BTreeSet::new();
+        for reference in self.deployment.references().filter(|r| !self.versioned.contains(r)) {
+            inputs
+                .insert(UnpinnedInput { lookup: reference.lookup(), takes: Takes::of(reference) });
+        }
+        for (key, parameter) in &self.bindings.ssm {
+            if let Some(lookup) = parameter.lookup.clone() {
+                inputs.insert(UnpinnedInput { lookup, takes: self.takes(key) });
+            }
+        }
+        inputs
+    }
+
+    /// The types that a stack parameter which names a Parameter Store parameter takes.
+    pub(super) fn takes(&self, key: &str) -> Takes {
+        if !self.bindings.ssm.get(key).is_some_and(|parameter| parameter.fetches_value) {
+            Takes::Anything
+        } else if self.bindings.is_list(key) {
+            Takes::StringList
+        } else {
+            Takes::String
+        }
+    }
+
+    /// Roughly the bytes that it takes, with what is held beside it while a visit waits.
+    pub fn weight(&self) -> usize {
+        // The Processed and Original texts, and the update's with its request.
+        const COPIES_OF_THE_TEXT: usize = 8;
+        self.template.weight()
+            + self.deployment.weight()
+            + COPIES_OF_THE_TEXT * self.template.text().len()
     }
 
     /// The names of all the parameters that the stack reads.

@@ -29,9 +29,11 @@ mod update;
 mod usage;
 mod verdict;
 
-use crate::model::{Hold, Operation, OperationState, Phase, Token};
+use crate::model::{Hold, Operation, OperationState, Parameter, Phase, Token};
 use choice::Choice;
 use declared::Declared;
+use inputs::Inputs;
+use overwrites::Rules;
 use pins::Pins;
 
 pub use facts::Facts;
@@ -43,7 +45,7 @@ pub use policy::{Actor, Form, Mode, Occasion, Policy};
 pub use survey::{Health, Survey, Thoroughness, health, survey};
 pub use tree::{Descendant, as_descendant, children};
 pub use usage::usage;
-pub use verdict::{Corrected, Findings, Held, OurOperation, Ready, Verdict, Waiting};
+pub use verdict::{Corrected, Findings, Held, OurOperation, Ready, Stopped, Verdict};
 
 /// What every step of one plan goes by.
 struct Context<'a> {
@@ -60,6 +62,14 @@ impl<'a> Context<'a> {
 
     fn mode(&self) -> Mode {
         self.policy.mode_for(self.declared.mode)
+    }
+
+    fn rules(&self) -> Rules<'_> {
+        Rules { overwrites: &self.policy.overwrites, declared: &self.declared.follow }
+    }
+
+    fn is_settling(&self, version: &Parameter) -> bool {
+        self.policy.quiet > 0 && self.facts.now - version.pin.time < self.policy.quiet
     }
 
     fn is_waived(&self, hold: &Hold) -> bool {
@@ -86,15 +96,20 @@ pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Answer<Verdi
         _ => {}
     }
 
-    let pins = Pins::assess(context)?;
-    let mut findings = Findings { pins: pins.report(facts), notes: owned::notes(facts, policy)? };
-    if pins.need_attention() {
+    let mut pins = Pins::assess(context)?;
+    if pins.block_deploys() {
+        // An overwrite that has not settled does not keep the stack blocked. It can follow later.
+        pins = pins.without(|_, it| it.reason.is_optional() && context.is_settling(it.to));
+    }
+    let mut findings = findings(context, &pins)?;
+    let overwritten = Inputs::overwritten(context, &pins)?;
+    if pins.need_attention() || !overwritten.is_empty() {
         // Queued work comes back to a stack that is only waiting, and would waste the scarcest
         // calls on a verdict that is about to be out of date.
-        let holds = holds::waiting(context, &pins)?;
+        let holds = holds::waiting(context, &pins, &overwritten)?;
         if occasion.will_return && !holds.is_empty() {
             let command = command::with_options(context, Vec::new());
-            return Ok(Verdict::Waiting(Waiting { findings, holds, command }));
+            return Ok(Verdict::Waiting(Stopped { findings, holds, command }));
         }
         match choice::choose(context, pins.clone(), &findings)? {
             Choice::Repair(proposal) => return proposal.into_verdict(context),
@@ -102,6 +117,11 @@ pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Answer<Verdi
         }
     }
 
+    if occasion.is_named && facts.stack.revision.status.blocks_deploys() {
+        let (holds, command) =
+            (Vec::from_iter(holds::stack_state(facts)), command::explain(context));
+        return Ok(Verdict::Broken(Stopped { findings, holds, command }));
+    }
     Ok(match ours {
         Some((token, operation)) => {
             let (token, ended) = (token.clone(), operation.ended);
@@ -109,6 +129,16 @@ pub fn plan(facts: &Facts, policy: &Policy, occasion: &Occasion) -> Answer<Verdi
         }
         None => Verdict::Healthy(findings),
     })
+}
+
+fn findings(context: &Context, pins: &Pins) -> Answer<Findings> {
+    let facts = context.facts;
+    let asked = [owned::notes(facts, context.policy), notes::of_missing_inputs(facts)];
+    let mut notes = need::together(asked)?.concat();
+    if matches!(context.policy.overwrites, Overwrites::Latest(_)) {
+        notes.extend(notes::of_unmoved_secrets(facts));
+    }
+    Ok(Findings { pins: pins.report(facts), inputs: Vec::new(), notes })
 }
 
 /// Our update, if it is running or if the occasion asks how it ended.

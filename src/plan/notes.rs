@@ -2,10 +2,45 @@
 
 use std::collections::BTreeSet;
 
-use super::Facts;
 use super::repair::Repair;
 use super::resource_types::FUNCTION;
-use crate::model::{Effects, Note, NoteCode};
+use super::{Answer, Facts};
+use crate::model::{Effects, Note, NoteCode, UnpinnedInput};
+use crate::template::Input;
+
+/// Parameters that the stack reads with no pin, and that would fail any deploy that still does.
+pub(super) fn of_missing_inputs(facts: &Facts) -> Answer<Vec<Note>> {
+    let inputs = facts.unpinned_inputs();
+    facts.parameters.require(inputs.iter().map(|input| input.lookup.clone()))?;
+    let mut notes = Vec::new();
+    for UnpinnedInput { lookup, takes } in &inputs {
+        let problem = match facts.parameters.get(lookup)? {
+            None => "does not exist".to_owned(),
+            Some(found) if !takes.admits(found.kind) => {
+                format!("is a {}, not a {takes}", found.kind)
+            }
+            Some(_) => continue,
+        };
+        let message = format!(
+            "the stack reads {}, which {problem}. It cannot be deployed until that is put right, \
+             or it no longer reads the parameter",
+            facts.label_lookup(lookup)
+        );
+        notes.push(Note::new(NoteCode::InputMissing, message));
+    }
+    Ok(notes)
+}
+
+/// Whoever asks for the latest values may expect a rotated secret among them.
+pub(super) fn of_unmoved_secrets(facts: &Facts) -> Option<Note> {
+    let mut inputs = facts.deployment.units().flat_map(|(_, unit)| &unit.inputs);
+    if !inputs.any(|(_, input)| *input == Input::Secret) {
+        return None;
+    }
+    let message = "--latest leaves Secrets Manager references alone: CloudFormation reads a secret \
+                   again only when its resource changes";
+    Some(Note::new(NoteCode::SecretsUnmoved, message))
+}
 
 pub(super) fn of_repair(facts: &Facts, repair: &Repair) -> Vec<Note> {
     let published = snapshotted_by(facts, repair, "AWS::Lambda::Version");

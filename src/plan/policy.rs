@@ -153,6 +153,8 @@ impl Policy {
 pub struct Occasion {
     /// Nobody asked: a sweep or a status event came across the stack.
     pub unprompted: bool,
+    /// Someone asked about this very stack, or the one that it is nested in.
+    pub is_named: bool,
     /// If the stack is only waiting for something, it will be looked at again.
     pub will_return: bool,
     /// An update of ours whose result is wanted.

@@ -5,7 +5,7 @@ use super::pins::Pins;
 use super::repair::Repair;
 use super::update::Draft;
 use super::{Answer, Context, Findings, Held, Mode, Ready, Stop, Verdict, command, holds, notes};
-use crate::model::{Code, Effects, Hold};
+use crate::model::{Code, Effects, Hold, InputReport, NoteCode};
 
 pub(super) struct Proposal {
     pub findings: Findings,
@@ -33,9 +33,14 @@ impl Proposal {
         holds.retain(|hold| !context.is_waived(hold));
 
         let mut notes = standing.notes.clone();
+        // Where there is a repair to make, these are among its holds.
+        notes.retain(|note| note.code != NoteCode::InputMissing);
         notes.extend(notes::of_repair(facts, &repair));
+        let overwritten = inputs.overwritten.iter();
+        let overwritten =
+            overwritten.map(|(name, to)| InputReport { parameter: facts.label(name), to: *to });
         Ok(Self {
-            findings: Findings { pins: pins.report(facts), notes },
+            findings: Findings { pins: pins.report(facts), inputs: overwritten.collect(), notes },
             effects: repair.impact.effects(),
             holds,
             command,

@@ -94,6 +94,22 @@ pub(super) fn is_plain_configuration(unit: &Unit, path: &Path) -> bool {
             || path.is_under(&["Properties", "Description"]))
 }
 
+/// The value of a container's variable. It is plain configuration only for a parameter that is
+/// followed, since changing it restarts the container.
+pub(super) fn is_container_environment(unit: &Unit, path: &Path) -> bool {
+    let value = ["Properties", "ContainerDefinitions", "*", "Environment", "*", "Value"];
+    unit.kind == TASK_DEFINITION && path.is_under(&value)
+}
+
+/// Whether `path` is where an ECS service takes a task definition, and ECS itself rolls that out.
+/// With CodeDeploy or an external controller in charge, the update would fail.
+pub(super) fn takes_task_definition(unit: &Unit, path: &Path) -> bool {
+    let controller = unit.property("DeploymentController");
+    unit.kind == "AWS::ECS::Service"
+        && path.0 == ["Properties", "TaskDefinition"]
+        && controller.is_none_or(|it| it.get("Type").and_then(Value::as_text) == Some("ECS"))
+}
+
 pub(super) fn is_stateful(kind: &str) -> bool {
     kind.strip_prefix("AWS::").is_some_and(|kind| STATEFUL.contains(&kind))
 }

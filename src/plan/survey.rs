@@ -1,11 +1,12 @@
 //! What the catalog keeps of a stack, and the health check that needs nothing more.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::overwrites::possible_reason;
+use super::declared::Declared;
+use super::overwrites::Rules;
 use super::pins::check;
 use super::{Answer, Facts, Parameters, Policy, owned};
-use crate::model::{Lookup, Millis, Name, Parameter, Pin, PinState, Record};
+use crate::model::{Lookup, Millis, Name, OperationState, Parameter, Pin, PinState, Record};
 
 pub struct Survey {
     pub record: Record,
@@ -16,33 +17,50 @@ pub struct Survey {
 pub fn survey(facts: &Facts) -> Answer<Survey> {
     let mut versions = BTreeMap::new();
     for pin in check(&facts.versioned, &facts.parameters)? {
+        if pin.from.is_none() {
+            continue;
+        }
         // A copy's own fingerprint would serve nothing: its original's is what proves it.
         let named = if pin.is_kept() { None } else { pin.named };
         for found in named.into_iter().chain(pin.latest) {
-            if pin.from.is_some() {
-                versions.insert((pin.name.clone(), found.pin), found.clone());
-            }
+            versions.insert((pin.name.clone(), found.pin), found.clone());
         }
     }
-    let named = facts.versioned.iter().filter(|r| facts.holds_no_value(&r.name));
-    let versioned: BTreeSet<_> = named.cloned().collect();
-    Ok(Survey {
-        versions,
-        record: Record {
-            stack: facts.stack.id.clone(),
-            partial: versioned.len() < facts.versioned.len(),
-            versioned,
-            reads: facts.reads().iter().map(Name::hash).collect(),
-            owns: owned::all(facts)?.into_iter().map(|o| o.name).collect(),
-        },
-    })
+
+    let revision = &facts.stack.revision;
+    let mut record = Record::new(facts.stack.id.clone());
+    record.reads = facts.reads().iter().map(Name::hash).collect();
+    record.owns = owned::all(facts)?.into_iter().map(|owned| owned.name).collect();
+    record.follows = Declared::read(&facts.deployment).follow;
+    if revision.status.operation_state() == OperationState::Deployed {
+        record.deployed = revision.updated;
+    }
+    // A name that was built from a value is not stored.
+    for reference in &facts.versioned {
+        if facts.holds_no_value(&reference.name) {
+            record.versioned.insert(reference.clone());
+        } else {
+            record.partial = true;
+        }
+    }
+    for input in facts.unpinned_inputs() {
+        if facts.holds_no_value(&input.lookup.name) {
+            record.unpinned.insert(input);
+        } else {
+            record.hides_inputs = true;
+        }
+    }
+    Ok(Survey { record, versions })
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Health {
-    /// A plan would find nothing to report.
-    Healthy,
+    /// A pin is stale or missing.
+    Blocked,
     /// Only a plan can tell.
     Suspect,
+    /// A plan would find nothing to report.
+    Healthy,
 }
 
 /// What to make of a pin that is behind, and has no reason to move.
@@ -61,26 +79,35 @@ pub fn health(
     thoroughness: Thoroughness,
     now: Millis,
 ) -> Answer<Health> {
-    // The command compares the values of owned parameters with the template.
-    if record.partial || (policy.is_operator() && !record.owns.is_empty()) {
-        return Ok(Health::Suspect);
+    let names = record.versioned.iter().map(|reference| &reference.name).chain(&record.owns);
+    let unpinned = record.unpinned.iter().map(|input| input.lookup.clone());
+    parameters.require(names.map(Lookup::latest).chain(unpinned))?;
+    let pins = check(&record.versioned, parameters)?;
+    if pins.iter().any(|pin| matches!(pin.state, PinState::Stale | PinState::Missing)) {
+        return Ok(Health::Blocked);
     }
-    let names = record.versioned.iter().map(|r| &r.name).chain(&record.owns);
-    parameters.require(names.map(Lookup::latest))?;
+
+    let rules = Rules { overwrites: &policy.overwrites, declared: &record.follows };
+    let mut is_suspect = record.partial
+        || (record.hides_inputs && (rules.follows_any() || thoroughness == Thoroughness::Thorough))
+        // The command compares the values of owned parameters with the template.
+        || (policy.is_operator() && !record.owns.is_empty());
     for name in &record.owns {
-        if parameters.latest(name)?.is_none() {
-            return Ok(Health::Suspect);
-        }
+        is_suspect |= parameters.latest(name)?.is_none();
     }
-    for pin in check(&record.versioned, parameters)? {
-        let is_quiet = match pin.state {
-            PinState::Current => true,
-            PinState::Behind => thoroughness == Thoroughness::Quick,
-            PinState::Stale | PinState::Missing => false,
+    for pin in &pins {
+        is_suspect |= pin.state == PinState::Behind && thoroughness == Thoroughness::Thorough;
+        is_suspect |= rules.possible_reason(parameters, pin, now)?.is_some();
+    }
+    for input in &record.unpinned {
+        is_suspect |= match parameters.get(&input.lookup)? {
+            Some(found) if input.takes.admits(found.kind) => {
+                let written = found.pin.time;
+                written >= record.deployed
+                    && rules.reason_to_take(&input.lookup.name, written).is_some()
+            }
+            _ => true,
         };
-        if !is_quiet || possible_reason(&policy.overwrites, parameters, &pin, now)?.is_some() {
-            return Ok(Health::Suspect);
-        }
     }
-    Ok(Health::Healthy)
+    Ok(if is_suspect { Health::Suspect } else { Health::Healthy })
 }

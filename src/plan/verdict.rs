@@ -3,7 +3,8 @@
 use super::update::Draft;
 use super::{Answer, Facts};
 use crate::model::{
-    Code, Effects, Entry, Hold, KeptCopy, Millis, Note, Outcome, PinReport, Token, Update,
+    Code, Effects, Entry, Hold, InputReport, KeptCopy, Millis, Note, Outcome, PinReport, Token,
+    Update,
 };
 
 pub enum Verdict {
@@ -13,7 +14,9 @@ pub enum Verdict {
     Healthy(Findings),
     OurOperation(OurOperation),
     /// Only time can help, so the repair has not been worked out.
-    Waiting(Waiting),
+    Waiting(Stopped),
+    /// Nothing has to move, but the stack that was asked about is in a state that blocks deploys.
+    Broken(Stopped),
     Held(Box<Held>),
     /// Nothing holds the repair.
     Ready(Box<Ready>),
@@ -23,6 +26,7 @@ pub enum Verdict {
 #[derive(Clone, Default)]
 pub struct Findings {
     pub pins: Vec<PinReport>,
+    pub inputs: Vec<InputReport>,
     pub notes: Vec<Note>,
 }
 
@@ -40,7 +44,8 @@ pub enum OurOperation {
     },
 }
 
-pub struct Waiting {
+/// Holds that stand before any repair.
+pub struct Stopped {
     pub findings: Findings,
     pub holds: Vec<Hold>,
     pub command: String,
@@ -77,6 +82,7 @@ impl Verdict {
         let entry = |outcome| Entry::new(facts.stack.id.as_str(), outcome);
         let with_findings = |outcome, findings: &Findings| Entry {
             pins: findings.pins.clone(),
+            inputs: findings.inputs.clone(),
             notes: findings.notes.clone(),
             ..entry(outcome)
         };
@@ -95,10 +101,10 @@ impl Verdict {
                 operation: Some(token.clone()),
                 ..with_findings(Outcome::Repaired, findings)
             },
-            Self::Waiting(waiting) => Entry {
-                reasons: waiting.holds.clone(),
-                command: Some(waiting.command.clone()),
-                ..with_findings(Outcome::Held, &waiting.findings)
+            Self::Waiting(stopped) | Self::Broken(stopped) => Entry {
+                reasons: stopped.holds.clone(),
+                command: Some(stopped.command.clone()),
+                ..with_findings(Outcome::Held, &stopped.findings)
             },
             Self::Held(held) => Entry {
                 effects: held.effects.clone(),

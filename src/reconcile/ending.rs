@@ -62,7 +62,7 @@ impl Next {
                 Self::AwaitOurUpdate { replaces: None }
             }
             Verdict::OurOperation(OurOperation::Failed { .. }) => Self::NeedsPerson,
-            Verdict::Waiting(waiting) => Self::when_held(&waiting.holds),
+            Verdict::Waiting(stopped) | Verdict::Broken(stopped) => Self::when_held(&stopped.holds),
             Verdict::Held(held) => Self::when_held(&held.holds),
             // One that was only planned, or that the mode says only to report.
             Verdict::Ready(_) => Self::NeedsPerson,
@@ -79,6 +79,12 @@ impl Next {
 }
 
 impl Coverage {
+    /// Whether it keeps the catalog from being trusted. A stack that may not be read does not: it
+    /// could not be repaired anyway, it gets a notice, and each sweep tries it again.
+    pub(super) fn leaves_a_gap(self) -> bool {
+        matches!(self, Self::Interrupted | Self::Unwritable)
+    }
+
     /// Of a stack whose reading ended in `error`.
     pub(super) fn after(error: &Error) -> Self {
         match error {

@@ -2,6 +2,7 @@
 //!
 //! Events are hints. Every decision is made by [`crate::plan`], from live state.
 
+mod admission;
 mod apply;
 mod copies;
 mod ending;
@@ -9,6 +10,8 @@ mod error;
 mod observe;
 mod read;
 mod request;
+mod rounds;
+mod run;
 mod scan;
 mod screen;
 mod slow_start;
@@ -21,26 +24,25 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::{StreamExt, future, stream};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
-use crate::aws::{Aws, Bucket};
+use crate::aws::{Aws, Bucket, Kind, Polling};
 use crate::catalog::{Backups, Catalog};
-use crate::model::{Millis, Name, Outcome, RepairKind, Report, Schema, StackId, Trials};
+use crate::model::{Millis, RepairKind, Schema, Trials};
+use admission::Admission;
 
 pub use copies::Copies;
 pub use ending::{Coverage, Found, Next, Visit};
 pub use error::Error;
 pub use request::{Cause, Goal, Request, Scope, Target, Wait};
+pub use run::Run;
 pub use scan::Scan;
 
 /// Enough to keep the pacers full when calls are slow, and to keep large templates few.
 const STACKS_AT_ONCE: usize = 8;
 /// A catalog that takes longer to answer is done without.
 const CATALOG_PATIENCE: Duration = Duration::from_secs(20);
-/// How long the stacks in hand get to finish after the deadline.
-const GRACE: Duration = Duration::from_secs(2);
 
 /// When a type's schema was fetched, and what was found.
 type CachedSchema = (Millis, Option<Arc<Schema>>);
@@ -67,60 +69,13 @@ pub struct Engine {
     backups: Backups,
     schemas: Mutex<BTreeMap<String, CachedSchema>>,
     trials: Mutex<BTreeMap<RepairKind, Trials>>,
+    /// The exports that were found to have no importer, and when. A slow stack picks up from these.
+    unimported: Mutex<BTreeMap<String, Millis>>,
+    admission: Admission,
+    /// Bounds the stacks in hand while many operations are waited for.
+    revisits: Semaphore,
     reading_descendant: Mutex<()>,
     on_activity: Box<dyn Fn(Activity) + Send + Sync>,
-}
-
-/// What came of a request so far.
-#[derive(Default)]
-pub struct Run {
-    /// The stacks that there is something to say or do about.
-    pub visits: Vec<Visit>,
-    pub healthy: usize,
-    /// How many stacks had to be read.
-    pub read: usize,
-    /// The stacks that there was no time for.
-    pub unreached: Vec<Target>,
-    /// The stacks nested in those that were named, which are yet to be visited.
-    children: Vec<StackId>,
-    /// Where to resume a scan that did not reach the end.
-    pub resume: Option<Scan>,
-    /// A scan reached the end, and read every stack on the way.
-    pub scanned: bool,
-    /// Why the account's stacks could not be listed.
-    pub error: Option<Error>,
-}
-
-impl Run {
-    fn add(&mut self, mut visit: Visit) {
-        self.read += 1;
-        self.children.append(&mut visit.children);
-        if !visit.is_uneventful() {
-            self.visits.push(visit);
-        } else if visit.entry().is_some_and(|entry| entry.outcome == Outcome::Healthy) {
-            self.healthy += 1;
-        }
-    }
-
-    pub fn absorb(&mut self, other: Self) {
-        self.visits.extend(other.visits);
-        self.healthy += other.healthy;
-        self.read += other.read;
-        self.children.extend(other.children);
-        self.unreached.extend(other.unreached);
-    }
-
-    pub fn report(&self) -> Report {
-        let entries = self.visits.iter().filter_map(|visit| visit.entry().cloned());
-        let mut stacks: Vec<_> = entries.collect();
-        stacks.sort_by(|a, b| a.name.cmp(&b.name));
-        Report {
-            stacks,
-            healthy: self.healthy,
-            complete: self.unreached.is_empty() && self.resume.is_none(),
-            ..Report::default()
-        }
-    }
 }
 
 impl Engine {
@@ -134,6 +89,9 @@ impl Engine {
             is_function: true,
             schemas: Mutex::default(),
             trials: Mutex::default(),
+            unimported: Mutex::default(),
+            admission: Admission::new(),
+            revisits: Semaphore::new(STACKS_AT_ONCE),
             reading_descendant: Mutex::default(),
             on_activity: Box::new(|_| {}),
         }
@@ -161,7 +119,7 @@ impl Engine {
     /// Takes the given stacks, or with none the whole account, through to the end.
     pub async fn run(&self, request: &Request, targets: Vec<Target>) -> Result<Run, Error> {
         let mut run = if targets.is_empty() {
-            self.scan(request, Scan::default()).await
+            self.scan_to_the_end(request).await
         } else {
             self.visit_trees(request, targets).await
         };
@@ -171,6 +129,21 @@ impl Engine {
             Some(error) if run.visits.is_empty() => Err(error),
             error => Ok(Run { error, ..run }),
         }
+    }
+
+    /// With a deadline to bound it, a fault that may pass does not end the scan.
+    async fn scan_to_the_end(&self, request: &Request) -> Run {
+        let (mut run, mut polling) = (self.scan(request, Scan::default()).await, Polling::new());
+        while run.error.as_ref().is_some_and(|error| error.kind() == Kind::Transient)
+            && request.deadline.is_some()
+            && !request.is_late()
+            && let Some(rest) = run.resume.take_if(|rest| !rest.is_exhausted())
+        {
+            within(request.deadline, polling.pause()).await;
+            let so_far = std::mem::replace(&mut run, self.scan(request, rest).await);
+            run.absorb(so_far);
+        }
+        run
     }
 
     /// Naming a stack names its descendants.
@@ -187,64 +160,6 @@ impl Engine {
             run.absorb(self.visit_all(request, targets).await);
         }
     }
-
-    /// The dependents of these parameters, if the catalog can be trusted to know them all.
-    pub async fn dependents(&self, names: &BTreeSet<Name>) -> Option<Vec<Target>> {
-        let catalog = self.catalog.as_ref()?;
-        let scope = self.scope.to_string();
-        let read = future::try_join(catalog.is_complete(&scope), catalog.dependents(names));
-        let ids = match tokio::time::timeout(CATALOG_PATIENCE, read).await {
-            Ok(Ok((true, ids))) => ids,
-            Ok(Ok((false, _))) | Err(_) => return None,
-            Ok(Err(error)) => {
-                tracing::warn!(%error, "the catalog is unreadable");
-                return None;
-            }
-        };
-        let ids = ids.iter().filter(|id| self.scope.includes(id.name()));
-        Some(ids.map(|id| Target::new(id.as_str(), Cause::Dependent)).collect())
-    }
-
-    /// Looks at each stack, and starts its repair if that is the goal. It does not wait for any.
-    pub async fn visit_all(&self, request: &Request, targets: Vec<Target>) -> Run {
-        (self.on_activity)(Activity::Found(targets.len()));
-        let visits = stream::iter(targets).enumerate().map(async |(index, target)| {
-            // The first always gets its turn, so that work which is handed on moves forward.
-            if index > 0 && request.is_late() {
-                return Reached::NoTime(target);
-            }
-            self.visit_in_time(request, target).await
-        });
-        let mut visits = std::pin::pin!(visits.buffer_unordered(STACKS_AT_ONCE));
-        let mut run = Run::default();
-        while let Some(reached) = visits.next().await {
-            match reached {
-                Reached::Visited(visit) => run.add(*visit),
-                Reached::NoTime(target) => run.unreached.push(target),
-            }
-        }
-        run
-    }
-
-    async fn visit_in_time(&self, request: &Request, target: Target) -> Reached {
-        let visit = self.visit(request, target.clone(), None);
-        let visit = within(request.deadline.map(|at| at + GRACE), visit).await;
-        (self.on_activity)(Activity::Checked(1));
-        match (visit, target.again()) {
-            (Some(visit), _) => Reached::Visited(Box::new(visit)),
-            (None, Some(again)) => Reached::NoTime(again),
-            (None, None) => {
-                let failed = Visit::failed(target, None, &Error::OutOfTime, Coverage::Interrupted);
-                Reached::Visited(Box::new(failed))
-            }
-        }
-    }
-}
-
-enum Reached {
-    Visited(Box<Visit>),
-    /// It is to be handed on.
-    NoTime(Target),
 }
 
 /// `None` if the deadline came first.

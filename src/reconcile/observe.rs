@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use futures::future;
 
+use super::admission::Room;
 use super::{Engine, Error};
 use crate::aws::Bucket;
 use crate::model::{DAY, Lookup, Millis, Phase, Schema, Stack, Token};
@@ -18,36 +19,24 @@ pub(super) struct Observation {
     pub processed: String,
     /// An update of ours that the stack's history has to reach back to.
     pub sought: Option<Token>,
+    /// It picks up from an earlier look that ran out of time.
+    pub resumes: bool,
+    _room: Option<Room>,
+}
+
+fn first_facts(stack: &Stack, text: &str, policy: &Policy, now: Millis) -> Result<Facts, Error> {
+    let mut template = Template::parse(text)?;
+    if let Some(source) = policy.source() {
+        template = template.restore(source)?;
+    }
+    Ok(Facts::new(stack.clone(), template, now)?)
 }
 
 impl Observation {
-    pub fn new(
-        stack: Stack,
-        processed: String,
-        policy: &Policy,
-        now: Millis,
-    ) -> Result<Self, Error> {
-        let mut template = Template::parse(&processed)?;
-        if let Some(source) = policy.source() {
-            template = template.restore(source)?;
-        }
-        Ok(Self { facts: Facts::new(stack, template, now)?, processed, sought: None })
-    }
-
-    /// A template that cannot be understood is nobody's problem unless it could hold a pin.
-    fn or_blank(
-        stack: Stack,
-        processed: String,
-        policy: &Policy,
-        now: Millis,
-    ) -> Result<Self, Error> {
-        let could_hold_a_pin = processed.contains("resolve:ssm");
-        match Self::new(stack.clone(), processed, policy, now) {
-            Err(Error::Template(_)) if !could_hold_a_pin => {
-                Self::new(stack, r#"{"Resources": {}}"#.to_owned(), policy, now)
-            }
-            observation => observation,
-        }
+    /// Of a nested stack, which is read while its ancestor has the room.
+    pub fn of_descendant(stack: &Stack, processed: String, now: Millis) -> Result<Self, Error> {
+        let facts = first_facts(stack, &processed, &Policy::operator(), now)?;
+        Ok(Self { facts, processed, sought: None, resumes: false, _room: None })
     }
 }
 
@@ -59,7 +48,20 @@ impl Engine {
         policy: &Policy,
     ) -> Result<Observation, Error> {
         let processed = self.aws.processed_template(&stack.id).await?;
-        Observation::or_blank(stack, processed, policy, self.aws.now())
+        let parse = || {
+            let now = self.aws.now();
+            let facts = match first_facts(&stack, &processed, policy, now) {
+                // One that cannot be understood is nobody's problem unless it could hold a pin.
+                Err(Error::Template(_)) if !processed.contains("resolve:ssm") => {
+                    first_facts(&stack, r#"{"Resources": {}}"#, policy, now)?
+                }
+                facts => facts?,
+            };
+            let weight = facts.weight();
+            Ok::<_, Error>((facts, weight))
+        };
+        let (facts, room) = self.admission.admit(&processed, parse).await?;
+        Ok(Observation { facts, processed, sought: None, resumes: false, _room: Some(room) })
     }
 
     pub(super) async fn existing_stack(&self, name_or_id: &str) -> Result<Stack, Error> {
@@ -142,7 +144,7 @@ impl Engine {
                 None => None,
             }),
             Need::Schema(kind) => Fact::Schema(self.schema(kind).await?),
-            Need::Importers(export) => Fact::Importers(aws.importers(export).await?),
+            Need::Importers(export) => Fact::Importers(self.importers(export, observation).await?),
             Need::Original => Fact::Original(aws.original_template(id).await?),
             Need::History => Fact::History(aws.history(id, observation.sought.as_ref()).await?),
             Need::StackPolicy => Fact::StackPolicy(aws.stack_policy(id).await?),
@@ -163,6 +165,31 @@ impl Engine {
             }),
             Need::Standing(kind) => Fact::Standing(self.standing(*kind).await?),
         }))
+    }
+
+    /// A stack can have more exports than one slice has calls for.
+    async fn importers(
+        &self,
+        export: &str,
+        observation: &Observation,
+    ) -> Result<Vec<String>, Error> {
+        const GOOD_FOR: Millis = 5 * 60 * 1000;
+        let now = self.aws.now();
+        let mut unimported = self.unimported.lock().await;
+        unimported.retain(|_, checked| now - *checked < GOOD_FOR);
+        if observation.resumes && unimported.contains_key(export) {
+            return Ok(Vec::new());
+        }
+        drop(unimported);
+
+        let importers = self.aws.importers(export).await?;
+        let mut unimported = self.unimported.lock().await;
+        if importers.is_empty() {
+            unimported.insert(export.to_owned(), self.aws.now());
+        } else {
+            unimported.remove(export);
+        }
+        Ok(importers)
     }
 
     /// The lock is held during the call, so that stacks which need the same type share it.

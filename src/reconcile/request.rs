@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+use tokio::sync::RwLock;
 use tokio::time::Instant;
 use wildmatch::WildMatch;
 
 use crate::model::{Effects, Name, Record, RepairKind, StackId, Token};
-use crate::plan::Policy;
+use crate::plan::{Policy, Thoroughness};
 
 /// With the default quiet period, five minutes. After that a status event or a sweep takes over.
 pub(super) const MAX_ATTEMPTS: u32 = 10;
@@ -40,9 +42,38 @@ pub struct Request {
     pub except: Option<StackId>,
     pub wait: Wait,
     pub deadline: Option<Instant>,
+    /// How far past the deadline a slow stack may go.
+    pub overrun: Option<Instant>,
+    /// No visit starts while more urgent work holds this.
+    pub yields_to: Option<Arc<RwLock<()>>>,
+    /// For a scan that is not a sweep.
+    pub thoroughness: Thoroughness,
 }
 
 impl Request {
+    /// About every stack, with no deadline, and waiting for everything.
+    pub fn new(goal: Goal, policy: Policy) -> Self {
+        Self {
+            goal,
+            policy,
+            parameters: BTreeSet::new(),
+            except: None,
+            wait: Wait::ForEverything,
+            deadline: None,
+            overrun: None,
+            yields_to: None,
+            thoroughness: Thoroughness::Thorough,
+        }
+    }
+
+    /// Waits for more urgent work first. False if it is too late by then.
+    pub(super) async fn may_start_a_visit(&self) -> bool {
+        if let Some(priority) = &self.yields_to {
+            drop(priority.read().await);
+        }
+        !self.is_late()
+    }
+
     /// Whether a stack with this record is among those asked about.
     pub(super) fn is_about(&self, record: &Record) -> bool {
         self.parameters.is_empty() || self.parameters.iter().any(|name| record.mentions(name))
@@ -78,6 +109,12 @@ pub struct Target {
     pub operation: Option<Token>,
     #[serde(default)]
     pub attempts: u32,
+    /// It cannot be deployed, so it goes before stacks that only lack a new value.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_blocked: bool,
+    /// It has had most of a slice, and that was not enough.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_slow: bool,
     /// It was last found waiting for its turn at this kind of repair.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub turn: Option<RepairKind>,
@@ -96,6 +133,8 @@ impl Target {
             cause,
             operation: None,
             attempts: 0,
+            is_blocked: false,
+            is_slow: false,
             turn: None,
             approved: None,
             is_descendant: false,
@@ -133,6 +172,8 @@ impl Target {
         self.cause = self.cause.max(later.cause);
         self.operation = later.operation.or(self.operation.take());
         self.attempts = self.attempts.min(later.attempts);
+        self.is_blocked |= later.is_blocked;
+        self.is_slow |= later.is_slow;
         // `None` sorts first: any other reason to look is a reason not to wait.
         self.turn = self.turn.min(later.turn);
     }

@@ -1,15 +1,16 @@
 //! Goes through the account a page at a time, reading only the stacks that the catalog cannot
 //! vouch for. Its whole position fits in a queue message, so memory stays flat and it can resume.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::request::MAX_ATTEMPTS;
-use super::{Activity, Cause, Coverage, Engine, Error, GRACE, Request, Run, Target, within};
+use super::rounds::GRACE;
+use super::{Activity, Cause, Engine, Error, Request, Run, Target, within};
 use crate::aws;
 use crate::model::{Revision, StackId};
-use crate::plan::Thoroughness;
+use crate::plan::{Health, Thoroughness};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -23,7 +24,7 @@ pub struct Scan {
     pending: Vec<Target>,
     /// The revisions that those were listed with.
     listed: Vec<(StackId, Revision)>,
-    /// A stack could not be read, so the catalog may lack it.
+    /// A stack that can be read may not have been catalogued.
     has_gaps: bool,
     /// Attempts in a row at listing the next page.
     attempts: u32,
@@ -67,7 +68,7 @@ impl Engine {
         }
         loop {
             let mut page = self.visit_all(request, std::mem::take(&mut scan.pending)).await;
-            scan.has_gaps |= page.visits.iter().any(|visit| visit.coverage != Coverage::Covered);
+            scan.has_gaps |= page.visits.iter().any(|visit| visit.coverage.leaves_a_gap());
             scan.pending = std::mem::take(&mut page.unreached);
             run.absorb(page);
             let left: BTreeSet<_> =
@@ -128,8 +129,11 @@ impl Engine {
 
     /// Drops the pending stacks that need no visit, and returns how many of them are healthy.
     async fn screen_pending(&self, request: &Request, scan: &mut Scan) -> usize {
-        let is_hourly = scan.sweep && !scan.thorough;
-        let thoroughness = if is_hourly { Thoroughness::Quick } else { Thoroughness::Thorough };
+        let thoroughness = match (scan.sweep, scan.thorough) {
+            (true, true) => Thoroughness::Thorough,
+            (true, false) => Thoroughness::Quick,
+            (false, _) => request.thoroughness,
+        };
         let records = match &self.catalog {
             Some(catalog) => catalog.records(&scan.listed).await,
             None => vec![None; scan.listed.len()],
@@ -137,8 +141,14 @@ impl Engine {
         let stacks = scan.listed.iter().map(|(id, _)| id).zip(records);
         let screened = self.screen(request, stacks, thoroughness).await;
 
-        let suspects: BTreeSet<_> = screened.suspects.iter().map(StackId::as_str).collect();
-        scan.pending.retain(|target| suspects.contains(target.stack.as_str()));
+        let suspects = screened.suspects.iter();
+        let suspects: BTreeMap<_, _> =
+            suspects.map(|(id, health)| (id.as_str(), *health)).collect();
+        scan.pending.retain(|target| suspects.contains_key(target.stack.as_str()));
+        for target in &mut scan.pending {
+            target.is_blocked = suspects[target.stack.as_str()] == Health::Blocked;
+        }
+        scan.pending.sort_by_key(|target| !target.is_blocked);
         let cleared = scan.listed.len() - suspects.len();
         (self.on_activity)(Activity::Found(cleared));
         (self.on_activity)(Activity::Checked(cleared));

@@ -6,7 +6,7 @@ use super::observe::Observation;
 use super::{Engine, Error};
 use crate::aws::Kind;
 use crate::model::StackId;
-use crate::plan::{self, Descendant, Policy};
+use crate::plan::{self, Descendant};
 
 impl Engine {
     /// The caller holds its own template meanwhile, so the process reads these one at a time.
@@ -33,8 +33,7 @@ impl Engine {
     async fn descendant(&self, id: &StackId) -> Result<(Descendant, Vec<StackId>), Error> {
         let stack = self.existing_stack(id.as_str()).await?;
         let processed = self.aws.processed_template(id).await?;
-        let mut observation =
-            Observation::new(stack, processed, &Policy::operator(), self.aws.now())?;
+        let mut observation = Observation::of_descendant(&stack, processed, self.aws.now())?;
         let question = |facts: &_| Ok((plan::as_descendant(facts)?, plan::children(facts)?));
         self.decide(&mut observation, question).await
     }

@@ -101,6 +101,8 @@ impl Engine {
             let cause = visiting.target.cause;
             occasion.unprompted = matches!(cause, Cause::StatusEvent | Cause::Sweep);
             occasion.will_return = request.wait == Wait::Never && cause != Cause::Sweep;
+            occasion.is_named = cause == Cause::Named || visiting.target.is_descendant;
+            observation.resumes = visiting.target.is_slow;
             observation.sought = occasion.operation.clone();
             let verdict = self.plan_in_turn(request, &occasion, &mut observation, visiting).await?;
             let Some(entry) = self.describe(&verdict, &observation, sent).await else {

@@ -53,6 +53,7 @@ impl Engine {
 
             let mut target = visit.target.clone();
             target.operation = entry.operation.clone();
+            let _in_hand = self.revisits.acquire().await;
             *visit = self.visit(request, target, Some(entry)).await;
             if !is_waited_for(request, &visit.next) {
                 (self.on_activity)(Activity::Settled(&name));

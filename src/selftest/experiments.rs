@@ -1,8 +1,5 @@
 //! The proof and the questions. Each has its own stack and parameter, so none spoils another.
 
-use std::cell::RefCell;
-use std::collections::BTreeSet;
-
 use super::templates::{self, Body};
 use super::{Findings, Question, Step};
 use crate::aws::{Creation, OwnParameter, OwnStack, Sandbox};
@@ -10,8 +7,9 @@ use crate::model::{
     Code, Event, Live, Millis, Name, OperationState, Outcome, Phase, Pin, Reason, Stack, Symptom,
 };
 use crate::plan::Policy;
-use crate::reconcile::{Cause, Engine, Error, Goal, Request, Target, Wait};
+use crate::reconcile::{Cause, Engine, Error, Goal, Request, Target};
 use crate::template::{Bindings, Deployment, Template};
+use std::cell::RefCell;
 
 const OLD: &str = "old";
 const NEW: &str = "new";
@@ -124,14 +122,7 @@ impl Lab<'_> {
     async fn repair(&self, stack: &OwnStack) -> Result {
         let waiver = Code::ChangedValue.to_string().parse();
         let policy = Policy { allow: vec![waiver.map_err(Error::Refused)?], ..Policy::operator() };
-        let request = Request {
-            goal: Goal::Repair,
-            policy,
-            parameters: BTreeSet::new(),
-            except: None,
-            wait: Wait::ForEverything,
-            deadline: None,
-        };
+        let request = Request::new(Goal::Repair, policy);
         let target = Target::new(stack.id().as_str(), Cause::Named);
         let report = self.engine.run(&request, vec![target]).await?.report();
         let Some(entry) = report.stacks.into_iter().next() else {

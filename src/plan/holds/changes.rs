@@ -18,20 +18,21 @@ pub(in crate::plan) fn of_resources(impact: &Impact) -> Vec<Hold> {
         let destroys = affected.is_destroyed();
         let stateful = is_stateful(kind) && affected.action != Action::Add;
         if destroys {
-            let message = format!("{id}: {path} takes {cause} and {}", destruction(affected));
+            let message =
+                format!("{id}: {cause} would change its {path}, which {}", destruction(affected));
             holds.push(Hold::on(Code::Replacement, id, message));
         }
         if stateful {
             let message = format!(
-                "{id}: {path} would change, and an {kind} holds data. Check the new value, then \
+                "{id}: its {path} would change, and it holds data ({kind}). Check the new value, then \
                  allow it from the command line"
             );
             holds.push(Hold::on(Code::Stateful, id, message));
         }
         if !destroys && !stateful {
             let message = format!(
-                "{id}: {path} takes {cause}, and is not plain configuration. Check the new value, \
-                 then allow it"
+                "{id}: {cause} would change its {path}, which ssm-pin does not do unasked. Check \
+                 the new value, then allow it"
             );
             holds.push(Hold::on(Code::ChangedValue, id, message));
         }
@@ -60,8 +61,8 @@ pub(super) fn side_effect(repair: &Repair) -> Vec<Hold> {
     let holds = resources.chain(&repair.impact.outputs).filter_map(|(id, touches)| {
         let Touch { path, value, .. } = touches.iter().find(|t| t.value.why == Why::Unrelated)?;
         let message = format!(
-            "{id}: {path} takes {}, which may have changed since the last deploy and would go out \
-             with the repair. Allow it if that is wanted",
+            "{id}: the repair would also give its {path} the present value of {}, which may have \
+             changed since the last deploy. Allow it if that is wanted",
             value.label
         );
         Some(Hold::on(Code::SideEffect, id, message))

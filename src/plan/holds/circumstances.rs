@@ -17,7 +17,7 @@ const MANAGERS: &[(&str, &str, &str)] = &[
     ("Amplify", "amplify-", "amplify:"),
 ];
 
-pub(super) fn stack_state(facts: &Facts) -> Option<Hold> {
+pub(in crate::plan) fn stack_state(facts: &Facts) -> Option<Hold> {
     if matches!(facts.stack.phase(), Phase::Stable | Phase::Busy) {
         return None;
     }

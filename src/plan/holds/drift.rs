@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 
 use crate::model::{Action, Code, Hold};
 use crate::plan::repair::Repair;
-use crate::plan::resource_types::FUNCTION;
 use crate::plan::running::{Reading, Running};
 use crate::plan::{Answer, Facts};
 use crate::template::Path;
@@ -51,8 +50,8 @@ pub(super) fn drifted(
                 "{id} was not found, and may have been deleted outside CloudFormation. Allow this \
                  only if it is there: otherwise the update fails"
             ),
-            // A function's configuration goes out unasked only because it can be looked at first.
-            Reading::NoReadHandler if unit.kind != FUNCTION => continue,
+            // Plain configuration goes out unasked only because it can be looked at first.
+            Reading::NoReadHandler if !repair.impact.resources[id].is_plain() => continue,
             Reading::Unreadable | Reading::NoReadHandler => format!(
                 "{id} could not be read through Cloud Control, so the repair might undo a change \
                  made outside CloudFormation. Grant cloudformation:GetResource and the right to \

@@ -6,36 +6,26 @@ mod drift;
 mod nested;
 mod permissions;
 mod placeholder;
+mod waiting;
 mod would_fail;
 
 use std::collections::BTreeSet;
 
-use super::pins::Pins;
 use super::repair::Repair;
-use super::{Answer, Context, Facts};
-use crate::model::{Awaits, Code, Hold, Lookup, Phase};
+use super::{Answer, Context};
+use crate::model::Hold;
+use waiting::missing_parameter;
 
 pub(super) use changes::of_resources;
+pub(super) use circumstances::stack_state;
 pub(super) use permissions::lack_to_update;
-
-/// The holds that clear by themselves, and that can be seen without working the repair out.
-pub(super) fn waiting(context: &Context, pins: &Pins) -> Answer<Vec<Hold>> {
-    let mut holds = Vec::new();
-    for pin in pins.iter().filter(|pin| pin.is_left_missing()) {
-        let reference = pin.reference;
-        let lookup = if pin.authored { reference.lookup() } else { Lookup::latest(&pin.name) };
-        holds.push(missing_parameter(context.facts, &lookup));
-    }
-    holds.dedup();
-    holds.extend(busy(context.facts)?);
-    holds.extend(settling(context)?);
-    Ok(holds)
-}
+pub(super) use waiting::waiting;
 
 /// Every hold, waived or not.
 pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     let facts = context.facts;
-    let mut holds = waiting(context, repair.pins)?;
+    let overwritten = Vec::from_iter(repair.inputs.overwritten.keys().cloned());
+    let mut holds = waiting(context, repair.pins, &overwritten)?;
     holds.extend(repair.inputs.missing.iter().map(|lookup| missing_parameter(facts, lookup)));
     holds.extend(circumstances::stack_state(facts));
     holds.extend(circumstances::parameter_type(facts, repair));
@@ -66,43 +56,4 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     holds.sort();
     holds.dedup();
     Ok(holds)
-}
-
-fn missing_parameter(facts: &Facts, lookup: &Lookup) -> Hold {
-    let lookup = facts.label_lookup(lookup);
-    let message = format!("{lookup} does not exist. Create it, and the repair can go ahead");
-    Hold::new(Code::MissingParameter, message).until(Awaits::Parameter)
-}
-
-fn busy(facts: &Facts) -> Answer<Option<Hold>> {
-    let stack = &facts.stack;
-    let message = if stack.phase() == Phase::Busy {
-        format!("the stack is {}", stack.revision.status)
-    } else if let Some(root) = &stack.root
-        && *facts.phase_of(root.clone())? == Phase::Busy
-    {
-        format!("its root, {}, has an operation in progress", root.name())
-    } else {
-        return Ok(None);
-    };
-    let message = format!("{message}. The repair can go ahead when that ends");
-    Ok(Some(Hold::new(Code::Busy, message).until(Awaits::Operation)))
-}
-
-fn settling(context: &Context) -> Answer<Option<Hold>> {
-    let (facts, quiet) = (context.facts, context.policy.quiet);
-    if quiet == 0 {
-        return Ok(None);
-    }
-    let names = facts.reads();
-    facts.parameters.require(names.iter().map(Lookup::latest))?;
-    for name in &names {
-        let latest = facts.parameters.latest(name)?;
-        if latest.is_some_and(|latest| facts.now - latest.pin.time < quiet) {
-            let (name, seconds) = (facts.label(name), quiet / 1000);
-            let message = format!("{name} changed under {seconds} s ago, and more may follow");
-            return Ok(Some(Hold::new(Code::Settling, message).until(Awaits::Quiet)));
-        }
-    }
-    Ok(None)
 }

@@ -20,7 +20,7 @@ pub(in crate::plan) struct Affected<'a> {
 /// What is known of how the resource takes this update.
 #[derive(Clone, Copy)]
 enum Behaviour<'a> {
-    /// Only a function's plain configuration changes, which is known to happen in place.
+    /// Only plain configuration changes, and ssm-pin knows what that does.
     Plain,
     Described(&'a Schema),
     /// A custom resource, or a type with no schema.
@@ -49,6 +49,10 @@ impl<'a> Affected<'a> {
         match sides {
             Sides::OnlyAfter(_) => affected.action = Action::Add,
             Sides::OnlyBefore(_) => affected.action = Action::Delete,
+            // A task definition is immutable: each change is a new revision.
+            Sides::Both { .. } if unit.kind == TASK_DEFINITION && affected.is_plain() => {
+                affected.action = Action::Replace;
+            }
             Sides::Both { .. } => affected.look_for_destruction(),
         }
         Ok(affected)

@@ -11,7 +11,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::inputs::{Inputs, MovingValue, Why};
 use super::need::together;
-use super::resource_types::is_plain_configuration;
+use super::resource_types::{
+    TASK_DEFINITION, is_container_environment, is_plain_configuration, takes_task_definition,
+};
 use super::{Answer, Facts};
 use crate::model::{Change, Effects};
 use crate::template::{Input, Path, Unit};
@@ -29,7 +31,9 @@ pub(super) struct Touch {
 
 impl Touch {
     fn new(unit: &Unit, path: &Path, value: MovingValue) -> Self {
-        Self { plain: is_plain_configuration(unit, path), path: path.clone(), value }
+        let plain = is_plain_configuration(unit, path)
+            || (value.why == Why::Followed && is_container_environment(unit, path));
+        Self { plain, path: path.clone(), value }
     }
 }
 
@@ -122,7 +126,10 @@ impl<'a> Impact<'a> {
                     Some(name) => format!("{resource}.{name}"),
                     None => resource.clone(),
                 };
-                touches.push(Touch::new(unit, path, MovingValue::knock_on(label)));
+                let mut touch = Touch::new(unit, path, MovingValue::knock_on(label));
+                let is_plain_revision = source.unit.kind == TASK_DEFINITION && source.is_plain();
+                touch.plain |= is_plain_revision && takes_task_definition(unit, path);
+                touches.push(touch);
             }
         }
         touches

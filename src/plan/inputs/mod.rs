@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::pins::Pins;
 use super::{Answer, Context, Facts};
-use crate::model::{Lookup, Name, Parameter, ParameterType, Pin, Reference, ValueChange};
+use crate::model::{Lookup, Name, Parameter, Pin, Reference, Selector, Takes, ValueChange};
 use crate::template::{Deployment, Input};
 
 /// A value that will not be what is deployed, or may not be.
@@ -22,6 +22,8 @@ pub(super) struct MovingValue {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Why {
+    /// It comes from a parameter whose changes the owner wants to reach the stack.
+    Followed,
     /// It comes from a parameter that is being re-pinned.
     Repinned,
     /// It is an attribute of a resource that changes.
@@ -44,34 +46,6 @@ impl MovingValue {
     }
 }
 
-/// The types of parameter that a reference or a stack parameter can read.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display)]
-pub(super) enum Takes {
-    #[strum(to_string = "String or StringList")]
-    Unencrypted,
-    String,
-    StringList,
-    SecureString,
-    /// An `AWS::SSM::Parameter::Name`, which only has to exist.
-    Anything,
-}
-
-impl Takes {
-    fn of(reference: &Reference) -> Self {
-        if reference.secure { Self::SecureString } else { Self::Unencrypted }
-    }
-
-    fn admits(self, kind: ParameterType) -> bool {
-        match self {
-            Self::Unencrypted => kind != ParameterType::SecureString,
-            Self::String => kind == ParameterType::String,
-            Self::StringList => kind == ParameterType::StringList,
-            Self::SecureString => kind == ParameterType::SecureString,
-            Self::Anything => true,
-        }
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Inputs {
     /// The references that move.
@@ -89,6 +63,8 @@ pub(super) struct Inputs {
     pub unpinned: BTreeMap<Lookup, Pin>,
     /// Those of them that may not be what is deployed.
     pub unpinned_versions_that_move: BTreeSet<Pin>,
+    /// Those of them that call for a repair by themselves, being followed or asked for.
+    pub overwritten: BTreeMap<Name, Pin>,
 }
 
 impl Inputs {
@@ -96,30 +72,48 @@ impl Inputs {
         let facts = context.facts;
         facts.parameters.require(facts.unpinned_lookups())?;
         let mut inputs = Self { unknowns_move: true, ..Self::default() };
-        inputs.add_pins(facts, pins);
-        inputs.add_stack_parameters(facts, pins)?;
+        inputs.add_pins(context, pins);
+        inputs.add_stack_parameters(context, pins)?;
         inputs.drop_uncreated_resources(facts)?;
         // Last, because a stack parameter's new value can change which names are built.
-        inputs.add_unpinned_references(facts, pins)?;
+        inputs.add_unpinned_references(context, pins)?;
         Ok(inputs)
     }
 
-    fn add_pins(&mut self, facts: &Facts, pins: &Pins) {
+    /// The parameters read with no pin whose overwrites are to be rolled out. Most stacks have none
+    /// that could be, and are spared the calls.
+    pub fn overwritten(context: &Context, pins: &Pins) -> Answer<Vec<Name>> {
+        let facts = context.facts;
+        let keys: BTreeSet<_> =
+            facts.deployment.units().flat_map(|(_, unit)| &unit.reads).collect();
+        let typed = keys.into_iter().filter_map(|key| facts.bindings.ssm.get(key)?.lookup.clone());
+        let built = facts.deployment.references().filter(|r| r.version.is_none());
+        for lookup in typed.chain(built.map(Reference::lookup)) {
+            if context.rules().follows(&lookup.name)
+                && let Some(found) = facts.parameters.get(&lookup)?
+                && context.rules().reason_to_take(&lookup.name, found.pin.time).is_some()
+            {
+                return Ok(Self::gather(context, pins)?.overwritten.into_keys().collect());
+            }
+        }
+        Ok(Vec::new())
+    }
+
+    fn add_pins(&mut self, context: &Context, pins: &Pins) {
         for pin in pins.iter() {
             let takes = Takes::of(pin.reference);
             if pin.target().is_some_and(|target| !takes.admits(target.kind)) {
                 self.mistyped.insert((pin.name.clone(), takes));
             }
             if pin.movement().is_some_and(|movement| movement.value != ValueChange::Unchanged) {
-                let value = MovingValue::repinned(facts.label(&pin.name));
-                self.references.insert(pin.reference.clone(), value);
+                let (label, why) = (context.facts.label(&pin.name), why(context, pins, &pin.name));
+                self.references.insert(pin.reference.clone(), MovingValue { label, why });
             }
         }
     }
 
-    /// Nothing records what these resolved to, so any version written since is taken to differ.
-    fn add_unpinned_references(&mut self, facts: &Facts, pins: &Pins) -> Answer<()> {
-        let deployed_since = facts.history()?.deployed_since();
+    fn add_unpinned_references(&mut self, context: &Context, pins: &Pins) -> Answer<()> {
+        let facts = context.facts;
         let references = self.after(facts).references().filter(|r| r.time.is_none());
         // A kept copy has no time either, but where it has to move, the pins see to it.
         let is_seen_to =
@@ -129,14 +123,33 @@ impl Inputs {
         for reference in references {
             let found = self.look_up(facts, reference.lookup(), Takes::of(&reference))?;
             if let Some(found) = found
-                && found.pin.time >= deployed_since
+                && may_differ_from_deployed(facts, &reference, found)?
             {
-                self.unpinned_versions_that_move.insert(found.pin);
-                let (label, why) = (facts.label(&reference.name), why(pins, &reference.name));
+                let why = self.note_moving(context, pins, &reference.lookup(), found);
+                let label = facts.label(&reference.name);
                 self.references.insert(reference, MovingValue { label, why });
             }
         }
         Ok(())
+    }
+
+    /// Notes a version that goes out with no pin, and returns why it does.
+    fn note_moving(
+        &mut self,
+        context: &Context,
+        pins: &Pins,
+        lookup: &Lookup,
+        new: &Parameter,
+    ) -> Why {
+        self.unpinned_versions_that_move.insert(new.pin);
+        // A version or a label that the author chose follows nothing.
+        if lookup.selector != Selector::Latest {
+            return why_unless_followed(pins, &lookup.name);
+        }
+        if context.rules().reason_to_take(&lookup.name, new.pin.time).is_some() {
+            self.overwritten.insert(lookup.name.clone(), new.pin);
+        }
+        why(context, pins, &lookup.name)
     }
 
     /// A condition on a masked value cannot be evaluated, but the stack shows how it came out.
@@ -206,8 +219,38 @@ impl Inputs {
     }
 }
 
-/// Why a parameter that is read with no pin would go out.
-fn why(pins: &Pins, name: &Name) -> Why {
+/// Nothing records what a reference with no pin resolved to. But if the parameter's history reaches
+/// back to the last deploy with no other value in it, then it resolved to this one.
+fn may_differ_from_deployed(facts: &Facts, reference: &Reference, new: &Parameter) -> Answer<bool> {
+    const VERSIONS_READ: usize = 10;
+    let deployed_since = facts.history()?.deployed_since();
+    if new.pin.time < deployed_since {
+        return Ok(false);
+    }
+    if reference.version.is_some() || new.is_secure() {
+        return Ok(true);
+    }
+    let earlier = (1..new.pin.version).rev().take(VERSIONS_READ);
+    let earlier: Vec<_> =
+        earlier.map(|version| Lookup::version(&reference.name, version)).collect();
+    facts.parameters.require(earlier.iter().cloned())?;
+    for lookup in &earlier {
+        match facts.parameters.get(lookup)? {
+            Some(old) if old.value == new.value && old.pin.time < deployed_since => {
+                return Ok(false);
+            }
+            Some(old) if old.value == new.value => {}
+            _ => break,
+        }
+    }
+    Ok(true)
+}
+
+fn why(context: &Context, pins: &Pins, name: &Name) -> Why {
+    if context.rules().follows(name) { Why::Followed } else { why_unless_followed(pins, name) }
+}
+
+fn why_unless_followed(pins: &Pins, name: &Name) -> Why {
     if pins.iter().any(|pin| pin.needs_attention() && pin.name == *name) {
         Why::Repinned
     } else {

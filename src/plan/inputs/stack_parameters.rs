@@ -1,14 +1,15 @@
 //! `AWS::SSM::Parameter::Value<>` stack parameters. Every update fetches them again, even with
 //! `UsePreviousValue`.
 
-use super::{Inputs, MovingValue, Takes, Why, why};
+use super::{Inputs, MovingValue, Why};
 use crate::model::{Parameter, ParameterType, Secret, ValueChange};
 use crate::plan::pins::Pins;
-use crate::plan::{Answer, Facts};
+use crate::plan::{Answer, Context, Facts};
 use crate::template::{Deployment, mask};
 
 impl Inputs {
-    pub(super) fn add_stack_parameters(&mut self, facts: &Facts, pins: &Pins) -> Answer<()> {
+    pub(super) fn add_stack_parameters(&mut self, context: &Context, pins: &Pins) -> Answer<()> {
+        let facts = context.facts;
         let (mut before, mut after) = (facts.bindings.clone(), facts.bindings.clone());
         for (key, parameter) in &facts.bindings.ssm {
             let label = format!("the stack parameter {key}");
@@ -21,11 +22,7 @@ impl Inputs {
                 }
                 continue;
             };
-            let takes = match (parameter.fetches_value, facts.bindings.is_list(key)) {
-                (false, _) => Takes::Anything,
-                (true, false) => Takes::String,
-                (true, true) => Takes::StringList,
-            };
+            let takes = facts.takes(key);
             let Some(new) = self.look_up(facts, lookup.clone(), takes)? else {
                 continue;
             };
@@ -39,8 +36,7 @@ impl Inputs {
                 ValueChange::Unknown => before.forget(key),
             }
             after.change(key, Some(&new.value));
-            self.unpinned_versions_that_move.insert(new.pin);
-            let why = why(pins, &lookup.name);
+            let why = self.note_moving(context, pins, lookup, new);
             self.stack_parameters.insert(key.clone(), MovingValue { label, why });
         }
 

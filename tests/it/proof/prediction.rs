@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use ssm_pin::aws::Share;
 use ssm_pin::model::{Action, Code, Entry, Outcome};
 use ssm_pin::plan::Policy;
-use ssm_pin::reconcile::{Cause, Engine, Goal, Request, Target, Wait};
+use ssm_pin::reconcile::{Cause, Engine, Goal, Request, Target};
 use strum::IntoEnumIterator;
 
 use super::is_error;
@@ -242,18 +242,9 @@ async fn repair_waiving_everything(sim: &Sim) -> Entry {
     let (aws, state) = (connect(sim, "OPERATOR", Share::default()), tempfile::tempdir().unwrap());
     let engine =
         Engine::for_operator(Arc::new(aws), Some(BUCKET.into()), state.path().into(), |_| {});
-    let request = Request {
-        goal: Goal::Repair,
-        policy: Policy {
-            allow: Code::iter().flat_map(|code| code.to_string().parse()).collect(),
-            has_bucket: true,
-            ..Policy::operator()
-        },
-        parameters: Default::default(),
-        except: None,
-        wait: Wait::ForEverything,
-        deadline: None,
-    };
+    let allow = Code::iter().flat_map(|code| code.to_string().parse()).collect();
+    let request =
+        Request::new(Goal::Repair, Policy { allow, has_bucket: true, ..Policy::operator() });
     let run = engine.run(&request, vec![Target::new("app", Cause::Named)]);
     run.await.unwrap().report().stacks.remove(0)
 }
