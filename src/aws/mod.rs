@@ -130,6 +130,11 @@ impl Aws {
         self.pacers.rate(Api::UpdateStack)
     }
 
+    /// Whether the rate limits, and not AWS's slowness, have lately been what work waits for.
+    pub fn has_paced_since(&self, moment: tokio::time::Instant) -> bool {
+        self.pacers.has_held_a_call_since(moment)
+    }
+
     fn cloudformation(&self) -> &aws_sdk_cloudformation::Client {
         self.cloudformation.get_or_init(|| aws_sdk_cloudformation::Client::new(&self.config))
     }

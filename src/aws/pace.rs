@@ -90,7 +90,11 @@ impl FromStr for Share {
     }
 }
 
-pub(super) struct Pacers(BTreeMap<Api, Pacer>);
+pub(super) struct Pacers {
+    pacers: BTreeMap<Api, Pacer>,
+    /// The latest moment until which a call has been made to wait.
+    held_until: std::sync::Mutex<Option<Instant>>,
+}
 
 /// Allows `burst` calls in any `window`. So a few calls go at once, and yet no second has more than
 /// its share, as one could with a token bucket.
@@ -115,21 +119,30 @@ impl Pacers {
             };
             Some((api, pacer))
         });
-        Self(pacers.collect())
+        Self { pacers: pacers.collect(), held_until: Default::default() }
     }
 
     pub fn rate(&self, api: Api) -> f64 {
-        let pacer = self.0.get(&api);
+        let pacer = self.pacers.get(&api);
         pacer.map_or(f64::INFINITY, |p| p.burst as f64 / p.window.as_secs_f64())
     }
 
+    pub fn has_held_a_call_since(&self, moment: Instant) -> bool {
+        self.held_until.lock().is_ok_and(|held_until| *held_until > Some(moment))
+    }
+
     pub async fn wait(&self, api: Api) -> Slot<'_> {
-        let Some(pacer) = self.0.get(&api) else {
+        let Some(pacer) = self.pacers.get(&api) else {
             return Slot(None);
         };
         let recent = pacer.recent.lock().await;
         let free_at = recent.get(pacer.burst - 1).map(|oldest| *oldest + pacer.window);
-        if let Some(moment) = free_at.filter(|moment| *moment > Instant::now()) {
+        if let Some(moment) = free_at
+            && moment > Instant::now()
+        {
+            if let Ok(mut held_until) = self.held_until.lock() {
+                *held_until = free_at.max(*held_until);
+            }
             sleep_until(moment).await;
         }
         Slot(Some((recent, pacer.burst)))

@@ -20,7 +20,7 @@ use crate::model::digest;
 use crate::plan::{Policy, Thoroughness};
 use crate::reconcile::{Request, Run, Target, Wait, within};
 
-/// With the time to wind up, the queue is never kept for more than a minute.
+/// With the time to wind up, the queue is kept for under a minute, unless one stack needs longer.
 const SLICE: Duration = Duration::from_secs(55);
 const NOTES_GRACE: Duration = Duration::from_secs(3);
 

@@ -2,7 +2,7 @@
 
 use super::Deployed;
 use super::declared::Reader;
-use crate::model::Schema;
+use crate::model::{Schema, StackId};
 use crate::template::{Unit, Value};
 
 /// The parts of the schema's `primaryIdentifier`, joined by a bar. `None` if one is not known.
@@ -32,6 +32,19 @@ pub fn identifier(
     }
     let parts: Option<Vec<_>> = parts.into_iter().map(|(_, part)| part).collect();
     Some(parts?.join("|"))
+}
+
+/// For the types whose identifier is an ARN that the physical ID is only the end of.
+pub fn arn(unit: &Unit, physical_id: &str, stack: &StackId) -> Option<String> {
+    if unit.kind != "AWS::Events::Rule" || physical_id.starts_with("arn:") {
+        return None;
+    }
+    // `NAME`, or `BUS|NAME`.
+    let (partition, region, account) = (stack.partition(), stack.region(), stack.account());
+    Some(format!(
+        "arn:{partition}:events:{region}:{account}:rule/{}",
+        physical_id.replace('|', "/")
+    ))
 }
 
 fn part(unit: &Unit, name: &str, physical_id: &str, deployed: &dyn Deployed) -> Option<String> {

@@ -24,7 +24,7 @@ use declared::{Declaration, Reader};
 use effort::Effort;
 use pattern::Pattern;
 
-pub use identifier::identifier;
+pub use identifier::{arn, identifier};
 
 /// What is known of the value that a reference was deployed with.
 pub enum Expected<'a> {

@@ -63,7 +63,10 @@ fn respell_from_live_resources(facts: &Facts, template: &Template) -> Answer<Opt
     let readings: BTreeMap<_, _> = ids.zip(running.read_all(&owners)?).collect();
 
     let spelling = |doubt: &Doubt| match readings.get(doubt.owner.as_str()) {
-        Some(Reading::Found(resource)) if doubt.is_resource => resource.spelling(&doubt.text),
+        Some(Reading::Found(resource)) if doubt.is_resource => {
+            // U+FFFD stands for a lost character where YAML would have read a `?` as syntax.
+            resource.spelling(&doubt.text.replace(char::REPLACEMENT_CHARACTER, "?"))
+        }
         _ => None,
     };
     unless_uneditable(template.respell(spelling, &facts.stack, &facts.deployment))

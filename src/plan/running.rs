@@ -79,7 +79,13 @@ impl<'a> Running<'a> {
         let Some(identifier) = live::identifier(unit, physical_id, schema, self) else {
             return Ok(Reading::Unreadable);
         };
-        Ok(match self.facts.live(&unit.kind, identifier)? {
+        let mut found = self.facts.live(&unit.kind, identifier)?;
+        if matches!(found, Live::NotFound | Live::Unreadable)
+            && let Some(arn) = live::arn(unit, physical_id, &self.facts.stack.id)
+        {
+            found = self.facts.live(&unit.kind, arn)?;
+        }
+        Ok(match found {
             Live::Found(properties) => {
                 Reading::Found(live::Resource { unit, schema, properties, deployed: self })
             }

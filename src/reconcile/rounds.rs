@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep_until};
 
 use super::{
     Activity, Coverage, Engine, Error, Request, Run, STACKS_AT_ONCE, Target, Visit, within,
@@ -49,10 +49,11 @@ impl Engine {
 
     async fn visit_in_time(&self, request: &Request, target: Target, round: Instant) -> Reached {
         let began = Instant::now();
-        let deadline =
-            if target.is_slow { request.overrun.or(request.deadline) } else { request.deadline };
-        let visit = self.visit(request, target.clone(), None);
-        let visit = within(deadline.map(|at| at + GRACE), visit).await;
+        let visit = tokio::select! {
+            biased;
+            visit = self.visit(request, target.clone(), None) => Some(visit),
+            () = self.time_is_up(request, &target) => None,
+        };
         (self.on_activity)(Activity::Checked(1));
         match (visit, target.again()) {
             (Some(visit), _) => Reached::Visited(Box::new(visit)),
@@ -63,6 +64,24 @@ impl Engine {
             (None, None) => {
                 let failed = Visit::failed(target, None, &Error::OutOfTime, Coverage::Interrupted);
                 Reached::Visited(Box::new(failed))
+            }
+        }
+    }
+
+    /// A slow stack may overrun, for as long as it is only the rate limits that make it slow.
+    async fn time_is_up(&self, request: &Request, target: &Target) {
+        let Some(mut deadline) = request.deadline else {
+            return std::future::pending().await;
+        };
+        loop {
+            sleep_until(deadline + GRACE).await;
+            match request.overrun {
+                Some(limit)
+                    if target.is_slow && deadline < limit && self.aws.has_paced_since(deadline) =>
+                {
+                    deadline = limit.min(deadline + GRACE);
+                }
+                _ => return,
             }
         }
     }

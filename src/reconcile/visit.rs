@@ -12,8 +12,8 @@ use super::observe::Observation;
 use super::slow_start::Turn;
 use super::{Cause, Coverage, Engine, Error, Found, Goal, Next, Request, Target, Visit, Wait};
 use crate::aws::{Kind, Refusal, Sent};
-use crate::model::{Awaits, Entry, Outcome, RepairKind, StackId, Standing, Token};
-use crate::plan::{self, Fact, Need, Occasion, OurOperation, Verdict};
+use crate::model::{Awaits, Code, Entry, Outcome, RepairKind, StackId, Standing, Token};
+use crate::plan::{self, Fact, Held, Need, Occasion, OurOperation, Verdict};
 
 /// Enough for each of CloudFormation's possible refusals, and a few races besides.
 const MAX_PLANS: u32 = 7;
@@ -112,6 +112,11 @@ impl Engine {
                 Verdict::Ready(ready) if ready.may_be_sent && request.goal == Goal::Repair => {
                     ready.update
                 }
+                Verdict::Held(held)
+                    if self.mistook_a_deploy_for_drift(&held, &observation).await? =>
+                {
+                    continue;
+                }
                 other => {
                     if keep_was_refused && matches!(other, Verdict::Held(_)) {
                         self.remember_refused_keep(&observation).await?;
@@ -176,6 +181,20 @@ impl Engine {
                 self.decide(observation, planning).await
             }
         }
+    }
+
+    /// A deploy between reading the template and reading a resource looks just like drift.
+    async fn mistook_a_deploy_for_drift(
+        &self,
+        held: &Held,
+        observation: &Observation,
+    ) -> Result<bool, Error> {
+        if !held.holds.iter().any(|hold| hold.code == Code::Drifted) {
+            return Ok(false);
+        }
+        let planned = &observation.facts.stack;
+        let now = self.aws.stack(planned.id.as_str()).await?;
+        Ok(now.is_none_or(|now| now.revision != planned.revision))
     }
 
     async fn usage(

@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::model::{Action, Code, Hold};
+use crate::model::{Action, Code, Hold, Phase};
 use crate::plan::repair::Repair;
 use crate::plan::running::{Reading, Running};
 use crate::plan::{Answer, Facts};
@@ -26,7 +26,8 @@ pub(super) fn drifted(
             updated.push((*id, unit));
         }
     }
-    if updated.is_empty() {
+    // Part of the way through an operation, resources differ from the template as a matter of course.
+    if updated.is_empty() || facts.stack.phase() != Phase::Stable {
         return Ok(Vec::new());
     }
 
