@@ -5,9 +5,7 @@ use std::time::Duration;
 use futures::{StreamExt, stream};
 use tokio::time::{Instant, sleep_until};
 
-use super::{
-    Activity, Coverage, Engine, Error, Request, Run, STACKS_AT_ONCE, Target, Visit, within,
-};
+use super::{Activity, Coverage, Engine, Error, Request, Run, STACKS_AT_ONCE, Target, Visit};
 
 /// How long the stacks in hand get to finish after the deadline.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
