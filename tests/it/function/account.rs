@@ -6,7 +6,7 @@ use std::ops::{Deref, DerefMut};
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
-use aws_sim::{Config, Deploy, Dialect, Fault, Phase, Queue, Sim};
+use aws_sim::{AwsError, Config, Deploy, Dialect, Fault, HarmKind, Phase, Queue, Sim};
 use futures::FutureExt;
 use serde_json::{Value, json};
 use ssm_pin::model::Entry;
@@ -20,6 +20,8 @@ pub const KEY: &str = "/key";
 /// Every value starts with `secret-`, so that a leak can be found.
 pub const OLD: &str = "secret-old";
 pub const NEW: &str = "secret-new";
+const COPIES: &str = "/kept-by-ssm-pin/";
+pub const FINGERPRINT_KEY: &str = "/kept-by-ssm-pin/fingerprint-key";
 const FUNCTION_ROLE: &str = "arn:aws:iam::111122223333:role/ssm-pin";
 pub const HOUR: Duration = Duration::from_secs(3600);
 pub const DAY: Duration = Duration::from_secs(24 * 3600);
@@ -44,12 +46,24 @@ Resources:
     Properties: {TableName: '{{resolve:ssm:/key}}'}
 ";
 
+/// [`KEY`] where a new value replaces nothing, but does not go out unasked.
+pub const TOPIC: &str = "\
+Resources:
+  Topic:
+    Type: AWS::SNS::Topic
+    Properties: {DisplayName: '{{resolve:ssm:/key}}'}
+";
+
 pub fn app(name: &str) -> Deploy {
     Deploy::new(name, APP)
 }
 
 pub fn table(name: &str) -> Deploy {
     Deploy::new(name, TABLE).role(ROLE)
+}
+
+pub fn topic(name: &str) -> Deploy {
+    Deploy::new(name, TOPIC).role(ROLE)
 }
 
 /// [`APP`] with one more variable, so that there is something to deploy.
@@ -86,6 +100,8 @@ pub struct Account {
     world: World,
     /// What `template.yaml` is evaluated with.
     given: Vec<(String, String)>,
+    /// What the test has waived, or provoked on purpose.
+    pub expected_harm: Vec<HarmKind>,
     log: NamedTempFile,
     _logging: DefaultGuard,
 }
@@ -93,6 +109,11 @@ pub struct Account {
 impl Account {
     pub fn new() -> Self {
         Self::with(Config::default(), &[])
+    }
+
+    /// With `Keep` off, so that a new value which cannot go out is held.
+    pub fn holding() -> Self {
+        Self::with(Config::default(), &[("Keep", "false")])
     }
 
     pub fn speaking(dialect: Dialect) -> Self {
@@ -138,6 +159,7 @@ impl Account {
         Self {
             world,
             given: Vec::new(),
+            expected_harm: Vec::new(),
             log,
             _logging: tracing::subscriber::set_default(logger.finish()),
         }
@@ -227,16 +249,43 @@ impl Account {
     }
 
     #[track_caller]
+    pub fn assert_verdict(&self, stack: &str, verdict: &str) {
+        assert_eq!(self.verdict(stack), verdict, "{}", json!(self.entries(stack).pop()));
+    }
+
+    #[track_caller]
     pub fn assert_repaired(&self, stack: &str) {
-        let entries = self.entries(stack);
-        assert_eq!(self.verdict(stack), "repaired", "{entries:#?}");
+        self.assert_verdict(stack, "repaired");
         assert_eq!(self.sim.blocked(stack), None);
         assert_eq!(self.updates(stack), 1);
     }
 
+    /// It was repaired, and no resource or Output changed.
+    #[track_caller]
+    pub fn assert_unchanged(&self, stack: &str) {
+        self.assert_repaired(stack);
+        let stack = self.sim.stack(stack);
+        let update = stack.client_updates()[0];
+        assert_eq!((&update.changes, &update.outputs_changed), (&vec![], &vec![]));
+    }
+
+    /// As [`Self::assert_unchanged`], and it now reads a copy.
+    #[track_caller]
+    pub fn assert_kept(&self, stack: &str) {
+        self.assert_unchanged(stack);
+        assert_says(&self.sim.stack(stack).processed, &[format!("{{{{resolve:ssm:{COPIES}")]);
+    }
+
+    /// The names of the parameters that hold kept values.
+    pub fn copies(&self) -> Vec<String> {
+        let mut names = self.sim.parameter_names();
+        names.retain(|name| name.starts_with(COPIES) && name != FINGERPRINT_KEY);
+        names
+    }
+
     #[track_caller]
     pub fn assert_untouched(&self, stack: &str, verdict: &str) {
-        assert_eq!(self.verdict(stack), verdict, "{:#?}", self.entries(stack));
+        self.assert_verdict(stack, verdict);
         assert_eq!(self.updates(stack), 0);
     }
 
@@ -256,6 +305,18 @@ impl Account {
     pub fn keys(&self, prefix: &str) -> Vec<String> {
         let keys = self.sim.objects(BUCKET).into_keys();
         keys.filter(|key| key.starts_with(prefix)).collect()
+    }
+
+    pub fn forget_fingerprints(&self) {
+        for key in self.keys("v1/prints/") {
+            self.sim.delete_object(BUCKET, &key);
+        }
+    }
+
+    /// Leaves no live resource to go by. It replaces any earlier hook.
+    pub fn deny_live_reads(&self) {
+        let denied = AwsError::access_denied("not for a resource that holds secret-old");
+        self.fail("GetResource", usize::MAX, Fault::Error(denied));
     }
 
     /// Runs `act` at the next `times` calls of `action`. It replaces any earlier hook.
@@ -303,7 +364,8 @@ impl Drop for Account {
         if std::thread::panicking() {
             return;
         }
-        assert_eq!(self.sim.harm(), []);
+        let harm = self.sim.harm();
+        assert_eq!(Vec::from_iter(harm.iter().map(|it| it.kind)), self.expected_harm, "{harm:?}");
         assert_eq!(self.sim.refusals(), [], "the role lacks a grant");
         let output = self.output();
         for secret in ["secret-", "X-Amz-Signature"] {

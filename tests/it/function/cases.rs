@@ -1,9 +1,10 @@
 //! Plays the tables in `tests/fixtures/cases`: a stack named `app`, what happens to it, and the
 //! verdict. A hold that can be waived unattended is then waived, and the repair must succeed.
+//! `Keep` is off unless a case turns it on, so that holds stay holds.
 
 use std::collections::BTreeMap;
 
-use aws_sim::{ChangeKind, Deploy, Dialect, Put, Sim, read_template};
+use aws_sim::{ChangeKind, Deploy, Dialect, HarmKind, Put, Sim, read_template};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ssm_pin::model::{Action, Code, Waiver};
@@ -18,7 +19,7 @@ pub fn waivable_codes() -> Vec<String> {
     codes.filter(|code| Waiver::unattended(code).is_ok()).collect()
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 struct Case {
     /// In place of `app`.
@@ -30,8 +31,8 @@ struct Case {
     parameters: BTreeMap<String, String>,
     tags: BTreeMap<String, String>,
     no_service_role: bool,
-    /// Deploys it as the child of another stack.
-    nested: bool,
+    rollback_trigger: bool,
+    keep: bool,
     pins_explicit_versions: bool,
     pins_built_names: bool,
     variables: BTreeMap<String, String>,
@@ -42,7 +43,11 @@ struct Case {
     /// Last, `/key` is recreated with a new value, unless one of these is set.
     same_value: bool,
     no_recreate: bool,
+    /// They are lost before the recreate.
+    no_fingerprints: bool,
+    no_live_reads: bool,
 
+    /// As the report has it; or `kept` or `unchanged`, for a repair that changes no resource.
     verdict: String,
     /// Each of these is somewhere in the stack's report.
     says: Vec<String>,
@@ -51,13 +56,18 @@ struct Case {
     live: BTreeMap<String, Value>,
     /// The waiver is not tried, because the update that it allows would fail.
     doomed: bool,
+    /// The waiver lets the update write over a change made by hand.
+    undoes_drift: bool,
+    /// A hold for a `?` that the live resource would settle, if it could be read.
+    spelt_live: bool,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 enum Step {
     Put(String, String),
     PutSecure(String, String),
+    PutList(String, String),
     /// A value of this many characters.
     PutLong(String, usize),
     Delete(String),
@@ -69,6 +79,11 @@ enum Step {
     Policy(Value),
     /// Another stack imports this export.
     Import(String),
+    /// A logical ID, a dotted path and its new value, set outside CloudFormation.
+    Edit(String, String, Value),
+    DeleteResource(String),
+    /// A resource type's schema.
+    Schema(Value),
 }
 
 impl Step {
@@ -76,6 +91,10 @@ impl Step {
         match self {
             Self::Put(name, value) => drop(sim.put(name, value)),
             Self::PutSecure(name, value) => drop(sim.put_with(Put::new(name, value).secure())),
+            Self::PutList(name, value) => drop(sim.put_with(Put::new(name, value).list())),
+            Self::Edit(id, path, value) => sim.edit_resource(stack, id, path, value.clone()),
+            Self::DeleteResource(id) => sim.delete_resource(stack, id),
+            Self::Schema(schema) => sim.add_schema(schema.clone()),
             Self::PutLong(name, length) => drop(sim.put(name, &format!("{NEW:x<length$}"))),
             Self::Delete(name) => assert!(sim.delete(name)),
             Self::Recreate(name, value) => drop(sim.recreate(name, value)),
@@ -96,7 +115,7 @@ impl Step {
 }
 
 impl Case {
-    fn deploy(&self, sim: &Sim, name: &str) -> Deploy {
+    fn deploy(&self, name: &str) -> Deploy {
         let template = self.template.as_deref().unwrap_or(APP);
         let mut deploy = Deploy::new(name, format!("{template}{}", self.add));
         for (key, value) in &self.parameters {
@@ -105,10 +124,8 @@ impl Case {
         for (key, value) in &self.tags {
             deploy = deploy.tag(key, value);
         }
-        if self.nested {
-            let root = "Resources: {Child: {Type: 'AWS::CloudFormation::Stack'}}";
-            sim.deploy(Deploy::new("root", root)).unwrap();
-            deploy = deploy.nested_in("root", "Child");
+        if self.rollback_trigger {
+            deploy = deploy.rollback_trigger("arn:aws:cloudwatch:us-east-1:111122223333:alarm:a");
         }
         match self.no_service_role {
             true => deploy,
@@ -117,7 +134,8 @@ impl Case {
     }
 
     async fn play(&self) {
-        let mut account = Account::speaking(Dialect {
+        let mut account = if self.keep { Account::new() } else { Account::holding() };
+        account.sim.set_dialect(Dialect {
             pins_explicit_versions: self.pins_explicit_versions,
             pins_built_names: self.pins_built_names,
             ..Dialect::default()
@@ -127,29 +145,40 @@ impl Case {
             account.set(variable, value);
         }
         self.given.iter().for_each(|step| step.take(&sim, name));
-        let mut account = account.serving([self.deploy(&sim, name)]).await;
+        let mut account = account.serving([self.deploy(name)]).await;
         self.then.iter().for_each(|step| step.take(&sim, name));
+        if self.no_fingerprints {
+            account.forget_fingerprints();
+        }
+        if self.no_live_reads {
+            account.deny_live_reads();
+        }
+        if self.undoes_drift {
+            account.expected_harm = vec![HarmKind::DriftUndone];
+        }
         if !self.no_recreate {
             sim.recreate(KEY, if self.same_value { OLD } else { NEW });
         }
         account.run().await;
 
+        match self.verdict.as_str() {
+            "kept" => account.assert_kept(name),
+            "unchanged" => account.assert_unchanged(name),
+            "repaired" => assert_repaired_as_predicted(&account, name),
+            verdict => account.assert_untouched(name, verdict),
+        }
+        assert_eq!(account.copies().is_empty(), self.verdict != "kept");
         let entry = account.last(name).clone();
-        assert_eq!(account.verdict(name), self.verdict, "{entry:#?}");
         assert_says(&json!(entry).to_string(), &self.says);
         let notes = Vec::from_iter(entry.notes.iter().map(|note| note.code.to_string()));
-        assert_eq!(notes, self.notes);
+        assert_eq!(notes, self.notes, "{:?}", entry.notes);
 
         let holds: Vec<_> = self.verdict.split(' ').skip(1).collect();
         let is_waivable = |hold: &&str| Waiver::unattended(hold).is_ok();
-        if self.verdict == "repaired" {
-            assert_repaired_as_predicted(&account, name);
-        } else {
-            account.assert_untouched(name, &self.verdict);
-            if !holds.is_empty() && !self.doomed {
-                let (waivable, rest): (Vec<_>, Vec<_>) = holds.into_iter().partition(is_waivable);
-                waive(&mut account, name, &waivable, &rest).await;
-            }
+        if !holds.is_empty() && !self.doomed {
+            let (waivable, rest): (Vec<_>, Vec<_>) = holds.into_iter().partition(is_waivable);
+            assert_safe_to_paste(entry.command.as_ref().unwrap(), &waivable, &rest);
+            waive(&mut account, name, &waivable, &rest).await;
         }
 
         let stack = sim.stack(name);
@@ -162,12 +191,25 @@ impl Case {
     }
 }
 
+fn assert_safe_to_paste(command: &str, waivable: &[&str], rest: &[&str]) {
+    assert_says(command, &["--account 111122223333"]);
+    assert_eq!(command.contains("--allow"), command.contains("--expect"), "{command}");
+    // Putting these right writes a version that nobody has judged yet.
+    if rest.contains(&"missing-parameter") || rest.contains(&"parameter-type") {
+        return assert!(!command.contains("--allow"), "{command}");
+    }
+    for waiver in waivable {
+        if waiver.starts_with("question-mark") {
+            assert_says(command, &["--source TEMPLATE"]);
+            assert!(!command.contains("question-mark"), "{command}");
+        } else {
+            assert_says(command, &[format!("--allow {waiver}")]);
+        }
+    }
+}
+
 /// Waives what can be, and expects the `rest` to hold.
 async fn waive(account: &mut Account, name: &str, waivable: &[&str], rest: &[&str]) {
-    let command = account.last(name).command.clone().unwrap();
-    let options = Vec::from_iter(waivable.iter().map(|waiver| format!("--allow {waiver}")));
-    assert_says(&command, &options);
-
     let before = account.verdict(name);
     let elsewhere = Vec::from_iter(waivable_codes().iter().map(|code| format!("{code}:Elsewhere")));
     account.set("SSM_PIN_ALLOW", &elsewhere.join(","));
@@ -176,7 +218,12 @@ async fn waive(account: &mut Account, name: &str, waivable: &[&str], rest: &[&st
     if rest.is_empty() {
         account.set("SSM_PIN_ALLOW", &waivable.join(","));
         account.ask("repair", name).await;
-        assert_repaired_as_predicted(account, name);
+        // A waived `?` changes text on purpose, and nothing can say which.
+        if waivable.iter().any(|waiver| waiver.starts_with("question-mark")) {
+            account.assert_repaired(name);
+        } else {
+            assert_repaired_as_predicted(account, name);
+        }
     } else {
         account.set("SSM_PIN_ALLOW", &waivable_codes().join(","));
         account.ask("repair", name).await;
@@ -187,13 +234,7 @@ async fn waive(account: &mut Account, name: &str, waivable: &[&str], rest: &[&st
 fn assert_repaired_as_predicted(account: &Account, name: &str) {
     account.assert_repaired(name);
     let (entry, stack) = (account.last(name), account.sim.stack(name));
-    // A waived `?` changes text on purpose, and nothing can say which.
-    if stack.processed.contains('?') {
-        return;
-    }
-    // A nested stack is always visited, which is why it holds.
-    let changes = stack.client_updates()[0].changes.iter();
-    for change in changes.filter(|change| change.resource_type != "AWS::CloudFormation::Stack") {
+    for change in &stack.client_updates()[0].changes {
         let mut predicted = entry.effects.changes.iter();
         let predicted = predicted.find(|c| c.resource == change.logical_id);
         let predicted = predicted.unwrap_or_else(|| panic!("unforeseen: {change:?}"));
@@ -201,9 +242,13 @@ fn assert_repaired_as_predicted(account: &Account, name: &str) {
     }
 }
 
-async fn play(table: &str) {
+fn read(table: &str) -> BTreeMap<String, Case> {
     let tree = read_template(&file(&format!("tests/fixtures/cases/{table}.yaml"))).unwrap();
-    let cases: BTreeMap<String, Case> = serde_json::from_value(tree).unwrap();
+    serde_json::from_value(tree).unwrap()
+}
+
+pub async fn play(table: &str) {
+    let cases = read(table);
     each(cases.keys(), async |name| cases[name].play().await).await;
 }
 
@@ -224,7 +269,22 @@ async fn a_stacks_circumstances_can_hold_it() {
 
 #[tokio::test(start_paused = true)]
 async fn only_a_question_mark_that_may_be_a_lost_character_holds() {
-    play("question-marks").await;
+    let cases = read("question-marks");
+    each(cases.keys(), async |name| {
+        Case { same_value: true, no_live_reads: true, ..cases[name].clone() }.play().await;
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_live_resource_says_what_a_question_mark_was() {
+    let mut cases = read("question-marks");
+    cases.retain(|_, case| case.spelt_live);
+    each(cases.keys(), async |name| {
+        let (add, verdict) = (cases[name].add.clone(), "unchanged".into());
+        Case { add, verdict, same_value: true, ..Case::default() }.play().await;
+    })
+    .await;
 }
 
 #[tokio::test(start_paused = true)]

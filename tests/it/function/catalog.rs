@@ -1,6 +1,7 @@
 //! The bucket is a cache: losing it costs time and fingerprints, and it does not grow for ever.
 
 use aws_sim::{AwsError, Deploy, Fault};
+use serde_json::json;
 
 use super::account::{APP, Account, DAY, HOUR, KEY, NEW, OLD, app, each, next_release, table};
 use crate::support::BUCKET;
@@ -29,13 +30,16 @@ async fn damage_costs_only_time_and_fingerprints() {
     each(damages(), async |(prefix, body)| {
         let mut account = Account::new().serving([app("app"), table("db")]).await;
         damage(&account, prefix, body);
+        account.deny_live_reads();
         account.recreate(OLD).await;
         account.sweep().await;
-        account.assert_repaired("app");
-        match "v1/prints/".starts_with(prefix) {
-            true => assert_eq!(account.updates("db"), 0),
-            false => account.assert_repaired("db"),
+        if "v1/prints/".starts_with(prefix) {
+            assert_eq!((account.updates("app"), account.updates("db")), (0, 0));
+            account.sim.clear_hook();
+            account.invoke(json!({"action": "repair"})).await.unwrap();
         }
+        account.assert_unchanged("app");
+        account.assert_unchanged("db");
     })
     .await;
 }
@@ -50,6 +54,7 @@ async fn damage_heals_within_a_day() {
             account.sweep().await;
         }
         account.sim.clear_calls();
+        account.deny_live_reads();
         account.recreate(OLD).await;
         account.assert_repaired("db");
         assert_eq!(account.sim.count("ListStacks"), 0);
@@ -74,6 +79,7 @@ async fn a_sweep_finds_a_stack_whose_events_were_all_lost() {
     account.sim.deploy(table("db")).unwrap();
     account.sim.drop_events();
     account.sweep().await;
+    account.deny_live_reads();
     account.recreate_unheard(OLD);
     account.sweep().await;
     account.assert_repaired("db");
@@ -107,7 +113,8 @@ async fn a_deleted_stack_is_forgotten_even_if_its_event_is_lost() {
         for prefix in ["v1/stacks/", "v1/uses/", "v1/notices/"] {
             assert_eq!(account.keys(prefix), [""; 0]);
         }
-        assert_eq!(account.keys("backups/").len(), 2);
+        let backups = account.keys("backups/");
+        assert_eq!(backups.iter().filter(|key| key.ends_with(".template")).count(), 2);
     })
     .await;
 }
@@ -126,6 +133,7 @@ async fn tidying_removes_only_fingerprints_that_no_pin_needs() {
         account.sweep().await;
     }
     assert_eq!(account.keys("v1/prints/").len(), 1);
+    account.deny_live_reads();
     account.recreate(OLD).await;
     account.assert_repaired("db");
 }
@@ -144,6 +152,7 @@ async fn tidying_keeps_the_fingerprints_of_a_stack_that_it_cannot_read() {
         // The sweep has queued the tidying.
         damage(&account, "v1/stacks/", body);
         account.run().await;
+        account.deny_live_reads();
         account.recreate(OLD).await;
         account.assert_repaired("db");
     })
@@ -153,6 +162,7 @@ async fn tidying_keeps_the_fingerprints_of_a_stack_that_it_cannot_read() {
 #[tokio::test(start_paused = true)]
 async fn a_value_that_was_never_seen_is_not_taken_to_be_the_same() {
     let mut account = Account::bare().serving([table("db")]).await;
+    account.deny_live_reads();
     account.recreate(OLD).await;
     account.assert_untouched("db", UNRECOGNISED);
 }

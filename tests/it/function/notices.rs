@@ -11,7 +11,8 @@ async fn each_outcome_is_announced_once_with_what_to_do() {
     let mut account = Account::new().serving(stacks).await;
     account.sim.fail_updates("bad", 1, "secret-new is invalid");
     account.recreate(NEW).await;
-    let command = "ssm-pin repair db --region us-east-1 --allow replacement:Table";
+    let command =
+        "ssm-pin repair db --region us-east-1 --account 111122223333 --allow replacement:Table";
     let expected: [(_, &[_]); 3] = [
         ("app was repaired", &["Environment.Variables.KEY", "s3://"]),
         ("bad failed its repair", &["ssm-pin explain bad"]),

@@ -7,7 +7,7 @@ use ssm_pin::lambda::Error;
 use super::account::{APP, Account, KEY, NEW, app, assert_says, each, fleet};
 use crate::support::templates::ROLE;
 
-const VARIABLES: [&str; 10] = [
+const VARIABLES: [&str; 12] = [
     "SSM_PIN_MODE",
     "SSM_PIN_STACKS",
     "SSM_PIN_EXCLUDE_STACKS",
@@ -18,6 +18,8 @@ const VARIABLES: [&str; 10] = [
     "SSM_PIN_TOPIC_ARN",
     "SSM_PIN_QUIET_SECONDS",
     "SSM_PIN_API_SHARE",
+    "SSM_PIN_KEEP",
+    "SSM_PIN_FOLLOW",
 ];
 
 /// [`APP`], with a `Custom::SsmPin` for each of `modes`.
@@ -30,7 +32,8 @@ fn declaring(name: &str, modes: &[&str]) -> Deploy {
 
 #[tokio::test(start_paused = true)]
 async fn a_bad_variable_is_named_and_nothing_is_done() {
-    let rows: [(_, &[_]); 7] = [
+    let rows: [(_, &[_]); 8] = [
+        ("SSM_PIN_KEEP", &["sometimes"]),
         ("SSM_PIN_MODE", &["off", "Repair", "dry-run"]),
         ("SSM_PIN_STACKS", &["a b", "app-[12]", ","]),
         ("SSM_PIN_EXCLUDE_STACKS", &["prod;test", "prod_*"]),
@@ -71,7 +74,7 @@ async fn empty_variables_and_sam_locals_unresolved_references_are_unset() {
         let created = account.sim.take_events().pop().unwrap();
         account.invoke(created).await.unwrap();
         account.assert_repaired("app");
-        let needed = [Service::CloudFormation, Service::Ssm];
+        let needed = [Service::CloudFormation, Service::CloudControl, Service::Ssm];
         let calls = account.sim.calls();
         assert!(calls.iter().all(|call| needed.contains(&call.service)));
     })

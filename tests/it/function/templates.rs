@@ -113,19 +113,37 @@ async fn a_hostile_template_is_a_clear_error_for_that_stack_alone() {
 
 #[tokio::test(start_paused = true)]
 async fn text_that_is_no_template_is_an_error_for_that_stack_alone() {
-    let deep = format!("{{\"Resources\": {}", "[".repeat(100_000));
-    let rows = [
-        ("Resources", "[]"),
-        ("Resources", "Resources: 3"),
-        ("JSON", "{\"Resources\": {\"secret-"),
-        ("limit", &deep),
-    ];
-    each(rows, async |(says, text)| {
-        let (verdict, error) = read_back(|_| text.into()).await;
+    each(no_templates("{{resolve:ssm:/key}}"), async |(says, text)| {
+        let (verdict, error) = read_back(|_| text.clone()).await;
         assert_eq!(verdict, "error");
         assert_says(&error, &[says]);
     })
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn text_that_is_no_template_and_has_no_reference_is_nobodys_problem() {
+    each(no_templates("plain"), async |(_, text)| {
+        let mut account = Account::new();
+        account.sim.deploy(app("odd")).unwrap();
+        account.sim.overwrite_template("odd", &text);
+        account.sim.drop_events();
+        account.sweep().await;
+        assert_eq!(account.ask("plan", "odd").await, "healthy");
+        assert_eq!(account.headlines(), [""; 0]);
+        assert_eq!((account.metric("Errors"), account.metric("SweepsCompleted")), (0, 1));
+    })
+    .await;
+}
+
+/// Texts with `word` in them, and what the error says of each.
+fn no_templates(word: &str) -> [(&'static str, String); 4] {
+    [
+        ("Resources", format!("['{word}']")),
+        ("Resources", format!("Resources: '{word}'")),
+        ("JSON", format!(r#"{{"Resources": {{"secret-{word}"#)),
+        ("limit", format!(r#"{{"Description": "{word}", "Resources": {}"#, "[".repeat(100_000))),
+    ]
 }
 
 #[tokio::test(start_paused = true)]

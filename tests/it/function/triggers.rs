@@ -3,6 +3,7 @@
 use aws_sim::{AwsError, Deploy, Fault, Service};
 use serde_json::{Value, json};
 use ssm_pin::lambda::Error;
+use ssm_pin::model::digest;
 
 use super::account::{APP, Account, KEY, NEW, OLD, app, assert_says, each, next_release, verdict};
 
@@ -100,6 +101,7 @@ async fn a_plan_has_the_documented_shape_and_tells_nobody() {
     let report = json!(account.invoke(json!({"action": "plan"})).await.unwrap());
 
     assert_eq!(report["format_version"], 1);
+    let command = "ssm-pin repair db --region us-east-1 --account 111122223333";
     let expected = json!({
         "name": "db",
         "id": account.sim.stack("db").id,
@@ -108,8 +110,11 @@ async fn a_plan_has_the_documented_shape_and_tells_nobody() {
         "changes": [{"resource": "Table", "type": "AWS::DynamoDB::Table", "action": "replace",
                      "properties": ["TableName"]}],
         "notes": [],
-        "command":
-            "ssm-pin repair db --region us-east-1 --allow replacement:Table --allow stateful:Table",
+        "command": format!(
+            "{command} --allow replacement:Table --allow stateful:Table --expect {}",
+            &digest([format!("key:{to}")])[..12],
+        ),
+        "keep_command": format!("{command} --keep"),
     });
     for (field, value) in expected.as_object().unwrap() {
         assert_eq!(&report["stacks"][0][field], value);
