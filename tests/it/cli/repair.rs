@@ -105,6 +105,8 @@ async fn the_installed_stacks_fingerprints_clear_a_same_value_repair() {
     function.set("SSM_PIN_API_SHARE", "1000");
     function.invoke(sim.scheduled_event()).await.unwrap();
     sim.recreate(TABLE_NAME, "secret-orders");
+    // Or the table itself would show that its name is the same.
+    rig.deny("GetResource");
     rig.run("repair orders --yes").await.exits(2);
 
     let installed = format!(
@@ -199,6 +201,9 @@ async fn the_commands_that_only_look_need_only_read_rights() {
         "cloudformation:Describe*",
         "cloudformation:Get*",
         "cloudformation:List*",
+        "lambda:Get*",
+        "dynamodb:Describe*",
+        "dynamodb:List*",
         "ssm:GetParameters",
     ]);
     rig.run("plan").await.exits(2);

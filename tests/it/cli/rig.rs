@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use aws_sim::{Server, Sim};
+use aws_sim::{AwsError, Fault, Server, Sim};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
@@ -57,6 +57,14 @@ impl Rig {
         let statement = json!({"Effect": "Allow", "Action": actions, "Resource": "*"});
         let policy = json!({"Statement": [statement]});
         self.sim.enforce(ACCESS_KEY, &policy.to_string());
+    }
+
+    /// Refuses every call whose action starts so.
+    pub fn deny(&self, action: &'static str) {
+        self.sim.hook(move |_, call, _| match call.action.starts_with(action) {
+            true => Fault::Error(AwsError::access_denied("Access Denied")),
+            false => Fault::Pass,
+        });
     }
 
     pub fn command(&self, arguments: &str) -> Command {

@@ -7,6 +7,7 @@ use crate::support::templates::KEY;
 
 const TEXT: &str = "Café — 準備 🚀 ready?";
 
+/// No live resource can say what the Output's characters were.
 const SAM: &str = "\
 Transform: AWS::Serverless-2016-10-31
 Resources:
@@ -24,6 +25,9 @@ Resources:
           LETTER: |
             Grüße,
             Zoë
+Outputs:
+  Greeting:
+    Value: Café — 準備 🚀 ready?
 ";
 
 async fn broken(template: &str) -> Rig {
