@@ -61,7 +61,7 @@ def stackset_template(source: str) -> dict[str, Any]:
     template["Parameters"] = HUB_PARAMETERS | template["Parameters"]
 
     function = template["Resources"]["Function"]
-    del function["Metadata"]
+    function.pop("Metadata", None)
     function["Properties"]["CodeUri"] = {"Bucket": HUB_BUCKET, "Key": {"Ref": "CodeKey"}}
 
     # The translator demands a region, but nothing in this template's output depends on it.
@@ -70,5 +70,7 @@ def stackset_template(source: str) -> dict[str, Any]:
 
 
 if __name__ == "__main__":
-    argparse.ArgumentParser(description=__doc__).parse_args()
-    print(json.dumps(stackset_template(SOURCE.read_text(encoding="utf-8")), indent=1))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", nargs="?", type=Path, default=SOURCE, help="default: template.yaml")
+    source = parser.parse_args().source.read_text(encoding="utf-8")
+    print(json.dumps(stackset_template(source), indent=1))
