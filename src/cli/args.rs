@@ -75,11 +75,11 @@ pub(super) enum Command {
     #[command(after_help = "Example:\n  ssm-pin template app2 -o fixed.json")]
     Template(Template),
     /// Show who uses a parameter, and what recreating it would do
-    #[command(after_help = "Example:\n  ssm-pin uses /app2/sendgrid/api-key")]
-    Uses {
-        /// The parameter
-        name: Name,
-    },
+    #[command(after_help = "Examples:
+  ssm-pin uses
+  ssm-pin uses /app2/sendgrid/api-key
+  ssm-pin uses /db/host /db/port --check && terraform apply")]
+    Uses(Uses),
     /// Recreate a deleted AWS::SSM::Parameter from its owner's template
     #[command(after_help = "Example:\n  ssm-pin restore /app2/table-name --stack app2")]
     Restore(Restore),
@@ -110,7 +110,7 @@ impl Command {
             Self::Template(options) => Some(&options.stack),
             Self::Restore(options) => options.stack.as_ref(),
             Self::Explain { stack } => Some(stack),
-            Self::Uses { .. } | Self::Selftest { .. } | Self::Completions { .. } => None,
+            Self::Uses(_) | Self::Selftest { .. } | Self::Completions { .. } => None,
         }
         .map(String::as_str)
     }
@@ -177,6 +177,16 @@ pub(super) struct Template {
     pub output: Option<PathBuf>,
     #[command(flatten)]
     pub terms: Terms,
+}
+
+#[derive(Args)]
+pub(super) struct Uses {
+    /// The parameters [default: list every one that stacks use]
+    #[arg(value_name = "NAME")]
+    pub names: Vec<Name>,
+    /// Exit 2 if recreating one with a new value would leave a stack blocked
+    #[arg(long)]
+    pub check: bool,
 }
 
 #[derive(Args)]

@@ -106,7 +106,7 @@ async fn run(Arguments { command, common }: Arguments) -> Result<Exit, Failure> 
         Command::Plan(options) => repair::plan(&session, options).boxed_local(),
         Command::Repair(options) => repair::repair(&session, options).boxed_local(),
         Command::Template(options) => template::write(&session, options).boxed_local(),
-        Command::Uses { name } => uses::show(&session, name).boxed_local(),
+        Command::Uses(options) => uses::show(&session, options).boxed_local(),
         Command::Restore(options) => restore::restore(&session, options).boxed_local(),
         Command::Explain { stack } => explain::show(&session, stack).boxed_local(),
         // Ctrl-C must not stop its clean-up.

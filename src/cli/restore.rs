@@ -6,8 +6,9 @@ use super::args::{Restore, Terms};
 use super::page::Tone;
 use super::session::Session;
 use super::{Exit, Failure, uses};
-use crate::model::{Name, Use};
+use crate::model::{Name, Usage, Use};
 use crate::plan::{self, Facts};
+use crate::reconcile::Goal;
 
 pub(super) async fn restore(session: &Session, options: &Restore) -> Result<Exit, Failure> {
     let (name, aws) = (&options.name, &session.engine.aws);
@@ -43,17 +44,28 @@ pub(super) async fn restore(session: &Session, options: &Restore) -> Result<Exit
 
 /// The ARN of the one stack that declares the parameter.
 async fn owner(session: &Session, name: &Name) -> Result<String, Failure> {
-    let users = uses::find(session, name).await?;
-    let owners = users.stacks.iter().filter(|stack| stack.uses.iter().any(Use::is_owner));
-    let problem = match Vec::from_iter(owners).as_slice() {
-        _ if !users.complete => "not every stack could be read".into(),
+    let policy = session.policy(&Terms::default())?;
+    let run = session.run(Goal::Usage, &policy, [name.clone()].into(), Vec::new()).await?;
+    let is_complete = uses::is_complete(&run);
+    let mut owners = uses::usages(run);
+    owners.retain(|stack| stack.uses.iter().any(Use::is_owner));
+    // Another stack may have failed precisely because the name was taken.
+    let has_it = |it: &Usage| it.uses.iter().any(|u| matches!(u, Use::Owner { created: true, .. }));
+    if owners.iter().any(has_it) {
+        owners.retain(has_it);
+    }
+    let problem = match owners.as_slice() {
+        _ if !is_complete => "not every stack could be read".into(),
         [owner] => return Ok(owner.id.to_string()),
         [] => {
-            return Err(Failure(format!("no stack in a stable state declares {name}")));
+            return Err(Failure(format!(
+                "no stack in this account and region declares {name}, so there is nothing to \
+                 restore it from. Check the name, or have whatever made it create it again"
+            )));
         }
         several => {
             let names: Vec<_> = several.iter().map(|owner| owner.name.as_str()).collect();
-            format!("{} all declare {name}", names.join(", "))
+            format!("{name} is declared by {}", names.join(" and "))
         }
     };
     Err(Failure(format!("{problem}: name its owner with --stack")))

@@ -44,7 +44,7 @@ pub use status::{Breakage, OperationState, Phase, Status};
 pub use token::{RepairKind, Token, TokenParts};
 pub use trials::{Standing, Trial, TrialResult, Trials};
 pub use update::{KeptCopy, MAX_BODY_BYTES, MAX_TEMPLATE_BYTES, Update};
-pub use usage::{Usage, Use};
+pub use usage::{Fate, Forecast, Listing, RunTimeRead, Usage, Use};
 
 /// Milliseconds since the Unix epoch: the precision of a pin.
 pub type Millis = i64;

@@ -2,7 +2,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Millis, Name, NameGlob, Pin, Reference, StackId, UnpinnedInput};
+use super::{Listing, Millis, Name, NameGlob, Pin, Reference, StackId, UnpinnedInput};
 
 /// All that a scan needs to know of one revision of a stack, to tell without its template whether
 /// it is healthy. This is a stored format: see `docs/catalog.md`.
@@ -33,6 +33,15 @@ pub struct Record {
     /// The `Follow` of its `Custom::SsmPin`.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub follows: Vec<NameGlob>,
+    /// The hashes of the names that `owns` leaves out, being built from a value.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub owns_hidden: BTreeSet<String>,
+    /// What its tasks and builds read as they start. No event about these concerns the stack.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub run_time: BTreeSet<Name>,
+    /// The hashes of the names that `run_time` leaves out.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub run_time_hidden: BTreeSet<String>,
 }
 
 impl Record {
@@ -50,6 +59,9 @@ impl Record {
             hides_inputs: false,
             deployed: 0,
             follows: Vec::new(),
+            owns_hidden: BTreeSet::new(),
+            run_time: BTreeSet::new(),
+            run_time_hidden: BTreeSet::new(),
         }
     }
 
@@ -70,6 +82,27 @@ impl Record {
     }
 
     pub fn mentions(&self, name: &Name) -> bool {
-        self.reads.contains(&name.hash()) || self.owns.contains(name)
+        let hash = name.hash();
+        self.reads.contains(&hash) || self.owns.contains(name) || self.owns_hidden.contains(&hash)
+    }
+
+    pub fn reads_at_run_time(&self, name: &Name) -> bool {
+        self.run_time.contains(name) || self.run_time_hidden.contains(&name.hash())
+    }
+
+    /// `None` if it leaves a name out. A kept copy counts as its original.
+    pub fn listing(&self) -> Option<Listing> {
+        let has_hashes = !self.owns_hidden.is_empty() || !self.run_time_hidden.is_empty();
+        if self.partial || self.hides_inputs || has_hashes {
+            return None;
+        }
+        let versioned = self.versioned.iter().map(|reference| &reference.name);
+        let unpinned = self.unpinned.iter().map(|input| &input.lookup.name);
+        let mut names = BTreeSet::new();
+        for name in versioned.chain(unpinned).chain(&self.owns).chain(&self.run_time) {
+            names.insert(name.copied_from().map_or_else(|| name.clone(), |(original, _)| original));
+        }
+        let parameters = names.iter().map(Name::to_string).collect();
+        Some(Listing { stack: self.stack.clone(), parameters })
     }
 }

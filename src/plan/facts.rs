@@ -123,6 +123,10 @@ impl Facts {
         inputs
     }
 
+    pub(super) fn unpinned_inputs_from(&self, name: &Name) -> BTreeSet<UnpinnedInput> {
+        self.unpinned_inputs().into_iter().filter(|input| input.lookup.name == *name).collect()
+    }
+
     /// The types that a stack parameter which names a Parameter Store parameter takes.
     pub(super) fn takes(&self, key: &str) -> Takes {
         if !self.bindings.ssm.get(key).is_some_and(|parameter| parameter.fetches_value) {
@@ -144,7 +148,7 @@ impl Facts {
     }
 
     /// The names of all the parameters that the stack reads.
-    pub(super) fn reads(&self) -> BTreeSet<Name> {
+    pub fn reads(&self) -> BTreeSet<Name> {
         let versioned = self.versioned.iter().map(|r| r.name.clone());
         let unpinned = self.unpinned_lookups().map(|lookup| lookup.name);
         let originals = self.versioned.iter().filter_map(|r| Some(r.name.copied_from()?.0));

@@ -40,6 +40,16 @@ impl Facts {
         self.written_out.contains(name) || self.values_within(name.as_str()).is_empty()
     }
 
+    /// For a name in a resource's properties. Only a resource that reads a value can put one there.
+    pub(super) fn holds_no_value_in(&self, resource: &str, name: &Name) -> bool {
+        let unit = self.deployment.resources.get(resource);
+        unit.is_some_and(|unit| unit.reads.is_empty()) || self.holds_no_value(name)
+    }
+
+    pub(super) fn label_in(&self, resource: &str, name: &Name) -> String {
+        if self.holds_no_value_in(resource, name) { name.to_string() } else { self.label(name) }
+    }
+
     /// A message from AWS, with labels for the parameters that have been read or were `asked` for.
     pub fn redact(&self, message: &str, asked: &[Lookup]) -> String {
         let mut message = message.to_owned();

@@ -4,6 +4,7 @@ mod choice;
 mod command;
 mod declared;
 mod facts;
+mod forecast;
 mod guard;
 mod holds;
 mod impact;
@@ -21,6 +22,8 @@ mod policy;
 mod proposal;
 mod repair;
 mod resource_types;
+mod restoration;
+mod run_time;
 mod running;
 mod stack_policy;
 mod survey;
@@ -37,14 +40,15 @@ use overwrites::Rules;
 use pins::Pins;
 
 pub use facts::Facts;
+pub use forecast::{Recreation, forecast, recreation};
 pub use keep::Keeping;
 pub use need::{Answer, Fact, Need, Parameters, Stop};
 pub use overwrites::Overwrites;
-pub use owned::restoration;
 pub use policy::{Actor, Form, Mode, Occasion, Policy};
+pub use restoration::restoration;
 pub use survey::{Health, Survey, Thoroughness, health, survey};
 pub use tree::{Descendant, as_descendant, children};
-pub use usage::usage;
+pub use usage::{usage, used_parameters};
 pub use verdict::{Corrected, Findings, Held, OurOperation, Ready, Stopped, Verdict};
 
 /// What every step of one plan goes by.

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Descendant, Facts};
 use crate::model::{
     ChangeSets, Fingerprint, History, Live, Lookup, Name, Parameter, Phase, Pin, RepairKind,
-    Schema, StackId, Standing,
+    Schema, Selector, StackId, Standing,
 };
 use crate::template::{self, Template};
 
@@ -118,18 +118,35 @@ pub(super) fn together<T>(steps: impl IntoIterator<Item = Answer<T>>) -> Answer<
 
 /// Parameter Store's answers. `None` is a definite "does not exist".
 #[derive(Default)]
-pub struct Parameters(BTreeMap<Lookup, Option<Parameter>>);
+pub struct Parameters {
+    answers: BTreeMap<Lookup, Option<Parameter>>,
+    /// For a forecast: a parameter that reads as recreated, and its only version.
+    pub(super) supposed: Option<(Name, Parameter)>,
+}
 
 impl Parameters {
     pub fn learn(&mut self, answers: BTreeMap<Lookup, Option<Parameter>>) {
-        self.0.extend(answers);
+        self.answers.extend(answers);
     }
 
     pub fn get(&self, lookup: &Lookup) -> Answer<Option<&Parameter>> {
-        match self.0.get(lookup) {
+        if let Some((name, only)) = &self.supposed
+            && *name == lookup.name
+        {
+            return Ok(match lookup.selector {
+                Selector::Latest | Selector::Version(1) => Some(only),
+                Selector::Version(_) | Selector::Label(_) => None,
+            });
+        }
+        match self.answers.get(lookup) {
             Some(answer) => Ok(answer.as_ref()),
             None => Err(Stop::Needs([Need::Parameter(lookup.clone())].into())),
         }
+    }
+
+    /// Whether its value is made up, and so says nothing of what a template would do with it.
+    pub(super) fn is_supposed(&self, name: &Name) -> bool {
+        self.supposed.as_ref().is_some_and(|(supposed, _)| supposed == name)
     }
 
     pub fn latest(&self, name: &Name) -> Answer<Option<&Parameter>> {
@@ -144,6 +161,6 @@ impl Parameters {
 
     /// Every lookup that has been answered.
     pub fn lookups(&self) -> impl Iterator<Item = &Lookup> {
-        self.0.keys()
+        self.answers.keys()
     }
 }

@@ -10,7 +10,10 @@ use crate::template::Input;
 
 /// Parameters that the stack reads with no pin, and that would fail any deploy that still does.
 pub(super) fn of_missing_inputs(facts: &Facts) -> Answer<Vec<Note>> {
-    let inputs = facts.unpinned_inputs();
+    of_inputs(facts, facts.unpinned_inputs())
+}
+
+pub(super) fn of_inputs(facts: &Facts, inputs: BTreeSet<UnpinnedInput>) -> Answer<Vec<Note>> {
     facts.parameters.require(inputs.iter().map(|input| input.lookup.clone()))?;
     let mut notes = Vec::new();
     for UnpinnedInput { lookup, takes } in &inputs {

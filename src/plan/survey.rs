@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::declared::Declared;
 use super::overwrites::Rules;
 use super::pins::check;
-use super::{Answer, Facts, Parameters, Policy, owned};
+use super::{Answer, Facts, Parameters, Policy, owned, run_time};
 use crate::model::{Lookup, Millis, Name, OperationState, Parameter, Pin, PinState, Record};
 
 pub struct Survey {
@@ -30,7 +30,6 @@ pub fn survey(facts: &Facts) -> Answer<Survey> {
     let revision = &facts.stack.revision;
     let mut record = Record::new(facts.stack.id.clone());
     record.reads = facts.reads().iter().map(Name::hash).collect();
-    record.owns = owned::all(facts)?.into_iter().map(|owned| owned.name).collect();
     record.follows = Declared::read(&facts.deployment).follow;
     if revision.status.operation_state() == OperationState::Deployed {
         record.deployed = revision.updated;
@@ -48,6 +47,20 @@ pub fn survey(facts: &Facts) -> Answer<Survey> {
             record.unpinned.insert(input);
         } else {
             record.hides_inputs = true;
+        }
+    }
+    for owned in owned::declared(facts)? {
+        if facts.holds_no_value_in(owned.resource, &owned.name) {
+            record.owns.insert(owned.name);
+        } else {
+            record.owns_hidden.insert(owned.name.hash());
+        }
+    }
+    for (name, read) in run_time::reads(facts)? {
+        if facts.holds_no_value_in(&read.resource, &name) {
+            record.run_time.insert(name);
+        } else {
+            record.run_time_hidden.insert(name.hash());
         }
     }
     Ok(Survey { record, versions })
@@ -89,6 +102,7 @@ pub fn health(
 
     let rules = Rules { overwrites: &policy.overwrites, declared: &record.follows };
     let mut is_suspect = record.partial
+        || !record.owns_hidden.is_empty()
         || (record.hides_inputs && (rules.follows_any() || thoroughness == Thoroughness::Thorough))
         // The command compares the values of owned parameters with the template.
         || (policy.is_operator() && !record.owns.is_empty());

@@ -1,64 +1,83 @@
-//! How a stack depends on one parameter, and what recreating it with a new value would do.
+//! Which parameters a stack depends on, and how.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::impact::Impact;
-use super::inputs::{Inputs, MovingValue};
-use super::{Answer, Facts, Policy, holds, owned, pins};
+use super::pins::{self, Checked};
+use super::{Answer, Facts, Policy, notes, owned, run_time};
 use crate::model::{Name, PinState, Usage, Use};
-use crate::template::Deployment;
 
-pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Answer<Usage> {
-    let owners = owned::all(facts)?.into_iter().filter(|o| o.name == *name);
-    let owners = owners.map(|owned| Use::Owner { resource: owned.resource.to_owned() });
-    let mut uses: BTreeSet<_> = owners.collect();
-    let mut notes = owned::notes(facts, policy)?;
-    notes.retain(|note| {
-        note.resource.clone().is_some_and(|resource| uses.contains(&Use::Owner { resource }))
-    });
-    let checked = pins::check(&facts.versioned, &facts.parameters)?;
-    let blocked = checked
-        .iter()
-        .any(|pin| pin.name == *name && matches!(pin.state, PinState::Stale | PinState::Missing));
+/// Every parameter that the stack uses, each with a label that holds no value. A kept copy counts
+/// as its original.
+pub fn used_parameters(facts: &Facts) -> Answer<BTreeMap<Name, String>> {
+    let mut used = BTreeMap::new();
+    for (name, read) in run_time::reads(facts)? {
+        let label = facts.label_in(&read.resource, &name);
+        used.insert(name, label);
+    }
+    for owned in owned::declared(facts)? {
+        let label = facts.label_in(owned.resource, &owned.name);
+        used.insert(owned.name, label);
+    }
+    for name in facts.reads().into_iter().filter(|name| name.copied_from().is_none()) {
+        let label = facts.label(&name);
+        used.insert(name, label);
+    }
+    Ok(used)
+}
 
-    let mut inputs = Inputs::default();
-    let references = facts.versioned.iter().chain(facts.deployment.references());
-    for reference in references {
-        let (read, pin) = match reference.name.copied_from() {
-            Some((original, pin)) => (original, Some(pin)),
-            None => (reference.name.clone(), reference.pin()),
-        };
-        if read != *name {
-            continue;
-        }
-        uses.insert(pin.map_or(Use::Unpinned, |pin| Use::Pinned { pin }));
-        inputs.references.insert(reference.clone(), MovingValue::repinned(name.to_string()));
+/// As things are now, with no forecast. `None` if the stack does not use the parameter.
+pub fn usage(facts: &Facts, policy: &Policy, name: &Name) -> Answer<Option<Usage>> {
+    let (mut uses, mut notes) = (ways_of_reading(facts, name), Vec::new());
+    for owned in owned::declared(facts)?.iter().filter(|owned| owned.name == *name) {
+        uses.insert(Use::Owner { resource: owned.resource.to_owned(), created: owned.is_created });
+        notes.extend(owned::note(facts, policy, owned)?);
     }
-    let mut after = facts.bindings.clone();
-    for (key, parameter) in &facts.bindings.ssm {
-        if parameter.lookup.iter().any(|lookup| lookup.name == *name) {
-            uses.insert(Use::StackParameter { key: key.clone() });
-            if parameter.fetches_value {
-                after.change(key, None);
-                inputs
-                    .stack_parameters
-                    .insert(key.clone(), MovingValue::repinned(name.to_string()));
-            }
-        }
-    }
-    if !inputs.stack_parameters.is_empty() {
-        let evaluate = |bindings| Deployment::new(&facts.template, bindings);
-        inputs.reevaluated = Some((evaluate(&facts.bindings)?, evaluate(&after)?));
+    let reads = run_time::reads(facts)?.into_iter().filter(|(read, _)| read == name);
+    let run_time: Vec<_> = reads.map(|(_, read)| read).collect();
+    if uses.is_empty() && run_time.is_empty() {
+        return Ok(None);
     }
 
-    let impact = Impact::trace(facts, &inputs)?;
-    Ok(Usage {
+    notes.extend(notes::of_inputs(facts, facts.unpinned_inputs_from(name))?);
+    Ok(Some(Usage {
+        parameter: name.to_string(),
         name: facts.stack.id.name().to_owned(),
         id: facts.stack.id.clone(),
+        status: facts.stack.revision.status.clone(),
         uses: uses.into_iter().collect(),
-        blocked,
-        effects: impact.effects(),
-        reasons: holds::of_resources(&impact),
+        run_time,
+        blocked: is_blocked_by_pin(facts, name)?,
+        forecast: None,
         notes,
-    })
+    }))
+}
+
+pub(super) fn ways_of_reading(facts: &Facts, name: &Name) -> BTreeSet<Use> {
+    let mut uses = BTreeSet::new();
+    for reference in facts.versioned.iter().chain(facts.deployment.references()) {
+        if reference.name == *name {
+            uses.insert(match reference.pin() {
+                Some(pin) => Use::Pinned { pin, kept: None },
+                None => Use::Unpinned,
+            });
+        } else if let Some((original, pin)) = reference.name.copied_from()
+            && original == *name
+        {
+            uses.insert(Use::Pinned { pin, kept: Some(reference.name.clone()) });
+        }
+    }
+    for (key, parameter) in &facts.bindings.ssm {
+        if parameter.lookup.as_ref().is_some_and(|lookup| lookup.name == *name) {
+            uses.insert(Use::StackParameter { key: key.clone() });
+        }
+    }
+    uses
+}
+
+pub(super) fn is_blocked_by_pin(facts: &Facts, name: &Name) -> Answer<bool> {
+    let blocks = |pin: &Checked| {
+        (pin.name == *name || pin.reference.name == *name)
+            && matches!(pin.state, PinState::Stale | PinState::Missing)
+    };
+    Ok(pins::check(&facts.versioned, &facts.parameters)?.iter().any(blocks))
 }

@@ -2,7 +2,7 @@
 
 use super::{Cause, Error, Target};
 use crate::aws::Kind;
-use crate::model::{Awaits, Entry, Hold, Outcome, Revision, StackId, Usage};
+use crate::model::{Awaits, Entry, Hold, Listing, Outcome, Revision, StackId, Usage};
 use crate::plan::{OurOperation, Verdict};
 
 pub struct Visit {
@@ -20,7 +20,8 @@ pub enum Found {
     Nothing,
     Verdict(Entry),
     /// In place of a verdict, when that is the goal.
-    Usage(Usage),
+    Usage(Vec<Usage>),
+    Listing(Listing),
     Error(Entry, Kind),
 }
 
@@ -120,7 +121,7 @@ impl Visit {
     pub fn entry(&self) -> Option<&Entry> {
         match &self.found {
             Found::Verdict(entry) | Found::Error(entry, _) => Some(entry),
-            Found::Nothing | Found::Usage(_) => None,
+            Found::Nothing | Found::Usage(_) | Found::Listing(_) => None,
         }
     }
 
@@ -150,7 +151,7 @@ impl Visit {
                     && entry.notes.is_empty()
                     && self.target.cause != Cause::Named
             }
-            Found::Usage(_) | Found::Error(..) => false,
+            Found::Usage(_) | Found::Listing(_) | Found::Error(..) => false,
         };
         is_silent && self.next == Next::Done && self.coverage == Coverage::Covered
     }

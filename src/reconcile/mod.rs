@@ -16,6 +16,7 @@ mod scan;
 mod screen;
 mod slow_start;
 mod tree;
+mod usage;
 mod visit;
 mod wait;
 

@@ -26,7 +26,7 @@ impl Engine {
         }
 
         let (wanted, target) = (&request.parameters, &mut visiting.target);
-        if wanted.iter().any(|name| survey.record.mentions(name)) {
+        if !wanted.is_empty() && request.is_about(&survey.record) {
             target.cause = target.cause.max(Cause::Dependent);
         } else if !wanted.is_empty() && matches!(target.cause, Cause::Scanned | Cause::Named) {
             return Ok(None);

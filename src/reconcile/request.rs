@@ -19,8 +19,16 @@ pub(super) const MAX_ATTEMPTS: u32 = 10;
 pub enum Goal {
     Plan,
     Repair,
-    /// Say how each stack depends on the request's parameter.
+    /// Say how each stack depends on the request's parameters, or with none, which it uses.
     Usage,
+    /// Also say what recreating each would do.
+    Forecast,
+}
+
+impl Goal {
+    pub(super) fn is_about_usage(self) -> bool {
+        matches!(self, Self::Usage | Self::Forecast)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,7 +84,15 @@ impl Request {
 
     /// Whether a stack with this record is among those asked about.
     pub(super) fn is_about(&self, record: &Record) -> bool {
-        self.parameters.is_empty() || self.parameters.iter().any(|name| record.mentions(name))
+        let is_used = |name| {
+            record.mentions(name) || (self.goal.is_about_usage() && record.reads_at_run_time(name))
+        };
+        self.parameters.is_empty() || self.parameters.iter().any(is_used)
+    }
+
+    /// Whether only the names that stacks use are wanted, which most records have.
+    pub(super) fn lists_everything(&self) -> bool {
+        self.goal == Goal::Usage && self.parameters.is_empty()
     }
 
     pub fn is_late(&self) -> bool {

@@ -1,7 +1,7 @@
 //! What has come of a request so far.
 
 use super::{Error, Found, Scan, Target, Visit};
-use crate::model::{Outcome, PinState, Report, StackId};
+use crate::model::{Listing, Outcome, PinState, Report, StackId};
 
 /// Past so many changes and reasons, the function keeps only the first few of each further stack.
 const MAX_DETAILS: usize = 5_000;
@@ -13,6 +13,8 @@ pub struct Run {
     pub healthy: usize,
     /// How many of those were seen to have a pin that is behind.
     pub behind: usize,
+    /// What the stacks that needed no visit use, if that is the question.
+    pub listings: Vec<Listing>,
     /// How many stacks had to be read.
     pub read: usize,
     /// The stacks that there was no time for.
@@ -59,6 +61,7 @@ impl Run {
         self.visits.extend(other.visits);
         self.healthy += other.healthy;
         self.behind += other.behind;
+        self.listings.extend(other.listings);
         self.read += other.read;
         self.children.extend(other.children);
         self.unreached.extend(other.unreached);

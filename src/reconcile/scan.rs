@@ -64,7 +64,8 @@ impl Engine {
         // What was left over may have been catalogued since.
         if !scan.listed.is_empty() {
             let screening = within(request.deadline, self.screen_pending(request, &mut scan));
-            run.healthy += screening.await.unwrap_or(0);
+            let cleared = screening.await;
+            run.absorb(cleared.unwrap_or_default());
         }
         loop {
             let mut page = self.visit_all(request, std::mem::take(&mut scan.pending)).await;
@@ -81,7 +82,7 @@ impl Engine {
                 return Run { resume: Some(scan), ..run };
             }
             match within(request.deadline, self.turn_page(request, &mut scan)).await {
-                Some(Ok(healthy)) => run.healthy += healthy,
+                Some(Ok(cleared)) => run.absorb(cleared),
                 failed => {
                     scan.attempts += 1;
                     let error = failed.and_then(Result::err);
@@ -106,8 +107,8 @@ impl Engine {
         run
     }
 
-    /// Lists the next page into `scan.pending`, and returns how many on it need no visit.
-    async fn turn_page(&self, request: &Request, scan: &mut Scan) -> Result<usize, Error> {
+    /// Lists the next page into `scan.pending`, and returns what is known of those that need no visit.
+    async fn turn_page(&self, request: &Request, scan: &mut Scan) -> Result<Run, Error> {
         let token = match &scan.page {
             Page::Next(token) => Some(token.as_str()),
             Page::First | Page::Done => None,
@@ -127,8 +128,8 @@ impl Engine {
         Ok(self.screen_pending(request, scan).await)
     }
 
-    /// Drops the pending stacks that need no visit, and returns how many of them are healthy.
-    async fn screen_pending(&self, request: &Request, scan: &mut Scan) -> usize {
+    /// Drops the pending stacks that need no visit, and returns what their records tell.
+    async fn screen_pending(&self, request: &Request, scan: &mut Scan) -> Run {
         let thoroughness = match (scan.sweep, scan.thorough) {
             (true, true) => Thoroughness::Thorough,
             (true, false) => Thoroughness::Quick,
@@ -152,7 +153,7 @@ impl Engine {
         let cleared = scan.listed.len() - suspects.len();
         (self.on_activity)(Activity::Found(cleared));
         (self.on_activity)(Activity::Checked(cleared));
-        screened.healthy
+        Run { healthy: screened.healthy, listings: screened.listings, ..Run::default() }
     }
 
     /// Clears the catalog of what no stack needs any more.

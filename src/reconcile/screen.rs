@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future;
 
-use super::{CATALOG_PATIENCE, Cause, Engine, Goal, Request, STACKS_AT_ONCE, Target};
-use crate::model::{Lookup, Name, Record, StackId};
+use super::{CATALOG_PATIENCE, Cause, Engine, Request, STACKS_AT_ONCE, Target};
+use crate::model::{Listing, Lookup, Name, Record, StackId};
 use crate::plan::{self, Health, Need, Parameters, Stop, Thoroughness};
 
 /// How many calls may be refused in the search for the parameters that cannot be read.
@@ -17,6 +17,8 @@ pub(super) struct Screened {
     pub suspects: BTreeMap<StackId, Health>,
     /// How many of the others are healthy. The rest do not use the request's parameters.
     pub healthy: usize,
+    /// What the others use, if that is the question.
+    pub listings: Vec<Listing>,
 }
 
 impl Engine {
@@ -72,8 +74,13 @@ impl Engine {
         for (id, record) in stacks {
             match record {
                 Some(record) if !request.is_about(&record) => {}
-                Some(record) if request.goal != Goal::Usage => undecided.push(record),
-                _ => drop(screened.suspects.insert(id.clone(), Health::Suspect)),
+                Some(record) if !request.goal.is_about_usage() => undecided.push(record),
+                Some(record) => match record.listing() {
+                    Some(listing) if request.lists_everything() => screened.listings.push(listing),
+                    Some(listing) if listing.parameters.is_empty() => {}
+                    _ => drop(screened.suspects.insert(id.clone(), Health::Suspect)),
+                },
+                None => drop(screened.suspects.insert(id.clone(), Health::Suspect)),
             }
         }
 

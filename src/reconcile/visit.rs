@@ -93,7 +93,7 @@ impl Engine {
             let Some(mut observation) = self.read(request, visiting).await? else {
                 return Ok((Found::Nothing, Next::Done));
             };
-            if request.goal == Goal::Usage {
+            if request.goal.is_about_usage() {
                 return Ok((self.usage(request, &mut observation).await?, Next::Done));
             }
 
@@ -195,18 +195,6 @@ impl Engine {
         let planned = &observation.facts.stack;
         let now = self.aws.stack(planned.id.as_str()).await?;
         Ok(now.is_none_or(|now| now.revision != planned.revision))
-    }
-
-    async fn usage(
-        &self,
-        request: &Request,
-        observation: &mut Observation,
-    ) -> Result<Found, Error> {
-        let Some(name) = request.parameters.first() else {
-            return Ok(Found::Nothing);
-        };
-        let usage = self.decide(observation, |facts| plan::usage(facts, &request.policy, name));
-        Ok(Found::Usage(usage.await?))
     }
 
     /// The report's entry. Once an update has begun, the stack no longer shows what it changed, so

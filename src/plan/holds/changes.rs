@@ -10,7 +10,7 @@ use crate::plan::{Answer, Facts, Need};
 
 /// `replacement`, `stateful`, both, or else `changed-value`, for each resource that changes in more
 /// than plain configuration.
-pub(in crate::plan) fn of_resources(impact: &Impact) -> Vec<Hold> {
+pub(super) fn of_resources(impact: &Impact) -> Vec<Hold> {
     let mut holds = Vec::new();
     for (id, affected) in impact.resources.iter().filter(|(_, a)| !a.is_plain()) {
         let Touch { path, value, .. } = affected.deciding_touch();

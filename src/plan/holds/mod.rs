@@ -16,7 +16,6 @@ use super::{Answer, Context};
 use crate::model::Hold;
 use waiting::missing_parameter;
 
-pub(super) use changes::of_resources;
 pub(super) use circumstances::stack_state;
 pub(super) use permissions::lack_to_update;
 pub(super) use waiting::waiting;

@@ -33,10 +33,6 @@ pub(super) enum Why {
 }
 
 impl MovingValue {
-    pub fn repinned(label: String) -> Self {
-        Self { label, why: Why::Repinned }
-    }
-
     pub fn knock_on(label: String) -> Self {
         Self { label, why: Why::KnockOn }
     }
@@ -54,8 +50,6 @@ pub(super) struct Inputs {
     pub stack_parameters: BTreeMap<String, MovingValue>,
     /// What is deployed before and after the update, if either is not simply the stack's deployment.
     pub reevaluated: Option<(Deployment, Deployment)>,
-    /// Whether to assume that what cannot be looked up has moved.
-    pub unknowns_move: bool,
     pub missing: BTreeSet<Lookup>,
     /// Parameters of a type that their reader cannot take.
     pub mistyped: BTreeSet<(Name, Takes)>,
@@ -71,7 +65,7 @@ impl Inputs {
     pub fn gather(context: &Context, pins: &Pins) -> Answer<Self> {
         let facts = context.facts;
         facts.parameters.require(facts.unpinned_lookups())?;
-        let mut inputs = Self { unknowns_move: true, ..Self::default() };
+        let mut inputs = Self::default();
         inputs.add_pins(context, pins);
         inputs.add_stack_parameters(context, pins)?;
         inputs.drop_uncreated_resources(facts)?;
@@ -208,12 +202,11 @@ impl Inputs {
     pub fn movement_of(&self, input: &Input) -> Option<MovingValue> {
         match input {
             Input::Reference(reference) => self.references.get(reference).cloned(),
-            Input::Unnamed if self.unknowns_move => {
+            // What cannot be looked up is taken to have moved.
+            Input::Unnamed => {
                 Some(MovingValue::unrelated("a parameter whose name cannot be evaluated"))
             }
-            Input::StackOutput if self.unknowns_move => {
-                Some(MovingValue::unrelated("another stack's Output"))
-            }
+            Input::StackOutput => Some(MovingValue::unrelated("another stack's Output")),
             _ => None,
         }
     }

@@ -35,7 +35,8 @@ impl Inputs {
                 ValueChange::Changed => {}
                 ValueChange::Unknown => before.forget(key),
             }
-            after.change(key, Some(&new.value));
+            let is_known = !facts.parameters.is_supposed(&lookup.name);
+            after.change(key, if is_known { Some(&new.value) } else { None });
             let why = self.note_moving(context, pins, lookup, new);
             self.stack_parameters.insert(key.clone(), MovingValue { label, why });
         }

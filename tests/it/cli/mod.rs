@@ -12,3 +12,4 @@ mod selftest;
 mod source;
 #[cfg(target_os = "linux")]
 mod terminal;
+mod uses;

@@ -1,4 +1,4 @@
-//! `plan`, `repair`, `template` and `uses`.
+//! `plan`, `repair` and `template`.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -176,22 +176,6 @@ async fn template_writes_nothing_while_a_parameter_is_missing() {
     let done = rig.snapshot("template_held", "template app2 -o fixed.yaml");
     done.await.exits(2);
     assert!(!rig.path("fixed.yaml").exists());
-}
-
-#[tokio::test]
-async fn uses_says_what_recreating_a_parameter_would_do() {
-    let rig = Rig::new().await;
-    deploy_both(&rig.sim);
-    let typed = format!(
-        "Parameters: {{Name: {{Type: 'AWS::SSM::Parameter::Value<String>', Default: {TABLE_NAME}}}}}\n{}",
-        APP.replace("'{{resolve:ssm:/app2/sendgrid/api-key}}'", "!Ref Name")
-    );
-    rig.sim.deploy(Deploy::new("reader", typed)).unwrap();
-    let command = format!("uses {TABLE_NAME}");
-    rig.snapshot("uses", &command).await.exits(0);
-    rig.snapshot("uses_json", &format!("{command} --json")).await;
-    rig.sim.recreate(TABLE_NAME, "other");
-    rig.run(&command).await.exits(2);
 }
 
 #[tokio::test]
