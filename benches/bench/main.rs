@@ -4,6 +4,7 @@
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
+mod busy;
 mod cold;
 mod function;
 mod inputs;
@@ -30,8 +31,14 @@ fn main() {
     if wanted("accounts") {
         runtime(false).block_on(sizes::accounts());
     }
+    if wanted("memory") {
+        runtime(false).block_on(sizes::memory());
+    }
     if wanted("paced") {
         runtime(true).block_on(paced::run());
+    }
+    if wanted("busy") {
+        runtime(true).block_on(busy::run());
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use aws_sim::{CustomRequest, Deploy, Sim};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::process::Command;
 
 use crate::function::{FUNCTION, Function, offline};
@@ -54,7 +54,7 @@ impl Table {
 
 fn with_bucket(program: &str, sim: &Sim) -> Command {
     let mut command = offline(program, &sim.endpoint());
-    command.env("SSM_PIN_BUCKET", BUCKET);
+    command.env("SSM_PIN_BUCKET", BUCKET).env("SSM_PIN_FOLLOW", KEY);
     command
 }
 
@@ -92,6 +92,25 @@ async fn round(table: &mut Table, sim: &Sim, function: &mut Function) {
     recreate();
     table.time("`repair STACK`", cli(sim, &["repair", STACK, "--yes"], 0)).await;
     repaired();
+
+    let overwrite = || {
+        sim.put(KEY, &format!("value{}", sim.now()));
+        sim.take_events().pop().unwrap()
+    };
+    let outcome = |report: Value| report["stacks"][0]["outcome"].clone();
+    function.invoke(sim.take_events().pop().unwrap()).await;
+    let report = table.time("Followed overwrite, to repaired", function.invoke(overwrite())).await;
+    assert_eq!(outcome(report), "repaired");
+    overwrite();
+    table.time("`repair --latest`", cli(sim, &["repair", STACK, "--latest", "--yes"], 0)).await;
+    function.invoke(sim.take_events().pop().unwrap()).await;
+
+    sim.recreate(KEY, "CHANGE_ME");
+    let created = sim.take_events().pop().unwrap();
+    table.time("`plan --keep`", cli(sim, &["plan", STACK, "--keep"], 2)).await;
+    let report = table.time("Parameter event, to kept", function.invoke(created)).await;
+    assert!(report["stacks"][0]["pins"][0]["kept"].is_string(), "{report}");
+    assert_eq!(outcome(function.invoke(overwrite()).await), "repaired");
 }
 
 async fn prepare(table: &mut Table, sim: &Sim) -> Function {
@@ -141,6 +160,33 @@ pub async fn accounts() {
         table.end_column(&function);
     }
     table.print("By size of account", &columns);
+}
+
+/// The function's peak memory when one payload repairs 40 stacks of 1 MB.
+pub async fn memory() {
+    heading("Memory", &["40 stacks of 1 MB, repaired by one payload", "Peak"]);
+    let densest = {
+        let text = inputs::template(1, 0);
+        let items = "{a},".repeat((990_000 - text.len()) / 4);
+        format!("{text}    Metadata: {{Items: [{items}]}}\n")
+    };
+    for (shape, text) in [
+        ("YAML of small intrinsic functions", inputs::template(499, 990_000)),
+        ("JSON of the same", inputs::json_template(499, 980_000)),
+        ("YAML of 247,000 mappings, the densest that we could write", densest),
+    ] {
+        let sim = inputs::account();
+        let _server = sim.serve().await.unwrap();
+        let stacks: Vec<_> = (0..40).map(|n| format!("app{n}")).collect();
+        for stack in &stacks {
+            sim.deploy(Deploy::new(stack, &text).role(ROLE)).unwrap();
+        }
+        let mut function = prepare(&mut Table::default(), &sim).await;
+        sim.recreate(KEY, "new");
+        function.invoke(json!({"action": "repair"})).await;
+        assert!(stacks.iter().all(|stack| sim.blocked(stack).is_none()));
+        row(&[shape, &format!("{} MB", function.peak_megabytes())]);
+    }
 }
 
 /// The best of three parses, with its imports not counted and its garbage collector on.

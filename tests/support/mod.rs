@@ -3,6 +3,7 @@
 
 #![allow(dead_code, reason = "no one user needs all of it")]
 
+pub mod busy;
 pub mod templates;
 
 use std::collections::BTreeMap;

@@ -8,6 +8,7 @@ mod custom_resource;
 mod installation;
 mod notices;
 mod pins;
+mod priority;
 mod queue;
 mod response;
 mod role;
