@@ -106,6 +106,9 @@ impl Account {
         if let Some(drift) = stack.drift.get_mut(id) {
             drift.edits.retain(|(path, _)| !is_overwritten(path, new, change));
         }
+        if let Some(update) = stack.updates.last_mut() {
+            update.undone.extend(lost.iter().map(|path| (id.clone(), path.clone())));
+        }
         let by_client = stack.updates.last().is_some_and(|update| update.access_key.is_some());
         if by_client && !stack.made_by_client && !lost.is_empty() {
             let detail = format!("{}: {id} {}", stack.name, lost.join(", "));

@@ -153,6 +153,7 @@ impl Account {
                 temporary_policy: submission.temporary_policy.clone(),
                 attempted: plan.changes.clone(),
                 changes: Vec::new(),
+                undone: Vec::new(),
                 metadata_changed: plan.metadata_changed.clone(),
                 outputs_changed: plan.outputs_changed.clone(),
             });

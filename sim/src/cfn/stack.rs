@@ -170,6 +170,8 @@ pub struct Update {
     pub attempted: Vec<Change>,
     /// What it did: nothing until it takes effect, and nothing if it failed.
     pub changes: Vec<Change>,
+    /// The edits made by hand that it wrote over, each as a logical ID and a dotted path.
+    pub undone: Vec<(String, String)>,
     /// Resources whose `Metadata` differs, which is not a change to the resource itself.
     pub metadata_changed: Vec<String>,
     pub outputs_changed: Vec<String>,

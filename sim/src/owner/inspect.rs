@@ -22,8 +22,12 @@ pub struct StackView {
     /// Each pin as `name:version:time`.
     pub pins: Vec<String>,
     pub parameters: BTreeMap<String, String>,
+    /// What each `AWS::SSM::Parameter::Value<>` stood for.
+    pub resolved: BTreeMap<String, String>,
     /// With any edits made by hand.
     pub resources: BTreeMap<String, Resource>,
+    /// The properties that CloudFormation gave each resource that now differs, or is gone.
+    pub drifted: BTreeMap<String, Value>,
     pub outputs: BTreeMap<String, String>,
     pub capabilities: Vec<String>,
     pub tags: BTreeMap<String, String>,
@@ -57,11 +61,14 @@ impl StackView {
 
     fn of(stack: &Stack, account: &Account) -> Self {
         let deployed = &stack.deployed;
-        let mut resources = BTreeMap::new();
+        let (mut resources, mut drifted) = (BTreeMap::new(), BTreeMap::new());
         for (id, declared) in &deployed.resources {
             let mut resource = (**declared).clone();
             if stack.drift.contains_key(id) {
                 resource.properties = account.actual_properties(stack, id).unwrap_or_default();
+                if resource.properties != declared.properties {
+                    drifted.insert(id.clone(), declared.properties.clone());
+                }
             }
             resources.insert(id.clone(), resource);
         }
@@ -88,7 +95,11 @@ impl StackView {
                 .iter()
                 .map(|p| (p.key.clone(), p.value.clone()))
                 .collect(),
+            resolved: (deployed.parameters.iter())
+                .filter_map(|p| Some((p.key.clone(), p.resolved.clone()?)))
+                .collect(),
             resources,
+            drifted,
             outputs: deployed.outputs.iter().map(|o| (o.key.clone(), o.value.clone())).collect(),
             capabilities: deployed.capabilities.clone(),
             tags: deployed.tags.clone(),
