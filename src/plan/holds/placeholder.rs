@@ -1,7 +1,6 @@
 //! Tools that may not know a secret create its parameter with a stand-in, for a person to fill in.
 
 use crate::model::{Code, Hold, Name, Secret};
-use crate::plan::inputs::Why;
 use crate::plan::repair::Repair;
 use crate::plan::running::Running;
 use crate::plan::{Answer, Facts};
@@ -38,10 +37,9 @@ fn is_stand_in(value: &Secret) -> bool {
 
 pub(super) fn placeholder(facts: &Facts, repair: &Repair) -> Answer<Vec<Hold>> {
     let mut stand_ins: Vec<&Name> = Vec::new();
-    for (reference, value) in &repair.inputs.references {
+    for reference in repair.inputs.references.keys() {
         let (pin, new) = (repair.pins.get(reference), repair.version_after(facts, reference)?);
         if !new.is_some_and(|new| is_stand_in(&new.value))
-            || value.why == Why::Unrelated
             || !repair.inputs.after(facts).references().any(|used| used == reference)
         {
             continue;
@@ -55,11 +53,10 @@ pub(super) fn placeholder(facts: &Facts, repair: &Repair) -> Answer<Vec<Hold>> {
         }
     }
 
-    for (key, value) in &repair.inputs.stack_parameters {
+    for key in repair.inputs.stack_parameters.keys() {
         let deployed = facts.stack.parameters.get(key).and_then(|given| given.resolved.as_ref());
         if let Some(lookup) = facts.bindings.ssm.get(key).and_then(|typed| typed.lookup.as_ref())
             && facts.parameters.get(lookup)?.is_some_and(|new| is_stand_in(&new.value))
-            && value.why != Why::Unrelated
             && !deployed.is_some_and(is_stand_in)
             && facts.deployment.units().any(|(_, unit)| unit.reads.contains(key))
         {
