@@ -91,6 +91,9 @@ fn obstacle(
     let change_sets = facts.change_sets()?;
     Ok(if pin.reference.secure || pin.latest.is_some_and(Parameter::is_secure) {
         Some("is a SecureString, which is never copied")
+    } else if pin.authored {
+        // A copy's name would not say so, and a later overwrite would move it to the latest.
+        Some("has a version that the template's author chose")
     } else if !facts.written_out.contains(&pin.reference.name) {
         Some("has a name that the template builds from pieces")
     } else if existing.is_some_and(|existing| change_sets.could_not_read(copy, existing.pin)) {
