@@ -72,7 +72,7 @@ impl Proposal {
             let reason = "the repair would now change more than was confirmed; run it again";
             return Err(Stop::Refused(reason.into()));
         }
-        let (update, may_be_sent) = (draft.finish(context.facts)?, context.mode() == Mode::Repair);
+        let (update, may_be_sent) = (draft.finish(context)?, context.mode() == Mode::Repair);
         Ok(Verdict::Ready(Box::new(Ready { findings, effects, command, update, may_be_sent })))
     }
 }

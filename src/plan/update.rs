@@ -146,8 +146,19 @@ impl Draft {
     }
 
     /// Only for a draft with no holds.
-    pub fn finish(self, facts: &Facts) -> Answer<Update> {
+    pub fn finish(self, context: &Context) -> Answer<Update> {
+        let facts = context.facts;
         let (stack, template) = (&facts.stack, self.template(facts)?);
+        // Such a pin cannot be checked beforehand, so only CloudFormation's refusal shows it up.
+        let is_hidden = |refused @ (_, pin): &(Name, Pin)| {
+            !self.edits.written.contains(refused) && template.contains(&format!(":{pin}}}}}"))
+        };
+        if context.occasion.mismatched.iter().any(is_hidden) {
+            let reason = "CloudFormation refuses a pin whose name the template builds from a masked \
+                          value, or in a branch that is not deployed. Update the stack directly, \
+                          from its own source";
+            return Err(Stop::Refused(reason.into()));
+        }
         let Some(temporary_policy) = self.backstop else {
             return Err(Stop::Refused("no update is sent without its backstop".into()));
         };

@@ -253,7 +253,12 @@ fn adapt(occasion: &mut Occasion, refusal: Refusal) -> Result<Replan, Error> {
             occasion.copies_were_refused = true;
             Ok(Replan::InAnotherForm)
         }
-        Refusal::TimesRejected | Refusal::NoChanges | Refusal::CopyUnreadable => {
+        Refusal::TimesRejected => Err(Error::Refused(format!(
+            "CloudFormation {refusal}, even with their times taken off. A pin stays where the \
+             template builds its name from a masked value, or in a branch that is not deployed. \
+             Update the stack directly, from its own source"
+        ))),
+        Refusal::NoChanges | Refusal::CopyUnreadable => {
             Err(Error::Refused(format!("CloudFormation {refusal}")))
         }
         Refusal::Mismatched(pins) => {

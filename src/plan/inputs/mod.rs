@@ -8,7 +8,7 @@ mod stack_parameters;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pins::Pins;
-use super::{Answer, Context, Facts};
+use super::{Answer, Context, Facts, Stop};
 use crate::model::{Lookup, Name, Parameter, Pin, Reference, Selector, Takes, ValueChange};
 use crate::template::{Deployment, Input};
 
@@ -69,6 +69,7 @@ impl Inputs {
         inputs.add_pins(context, pins);
         inputs.add_stack_parameters(context, pins)?;
         inputs.drop_uncreated_resources(facts)?;
+        inputs.check_built_pins(facts, pins)?;
         // Last, because a stack parameter's new value can change which names are built.
         inputs.add_unpinned_references(context, pins)?;
         Ok(inputs)
@@ -100,10 +101,29 @@ impl Inputs {
                 self.mistyped.insert((pin.name.clone(), takes));
             }
             if pin.movement().is_some_and(|movement| movement.value != ValueChange::Unchanged) {
-                let (label, why) = (context.facts.label(&pin.name), why(context, pins, &pin.name));
+                let label = context.facts.label(&pin.name);
+                // A version that the author chose follows nothing.
+                let why = if pin.authored { Why::Repinned } else { why(context, pins, &pin.name) };
                 self.references.insert(pin.reference.clone(), MovingValue { label, why });
             }
         }
+    }
+
+    /// A pin stays in the text when a stack parameter's new value builds another name in front of it.
+    fn check_built_pins(&self, facts: &Facts, pins: &Pins) -> Answer<()> {
+        let mut rebuilt = Vec::from_iter(self.after(facts).references());
+        rebuilt.retain(|reference| reference.time.is_some() && pins.get(reference).is_none());
+        facts.parameters.require(rebuilt.iter().map(|reference| reference.lookup()))?;
+        for reference in rebuilt {
+            if facts.parameters.get(&reference.lookup())?.map(|it| it.pin) != reference.pin() {
+                return Err(Stop::Refused(
+                    "a stack parameter has a new value, and the name that the template builds with \
+                     it has a pin that does not fit. Update the stack directly, from its own source"
+                        .into(),
+                ));
+            }
+        }
+        Ok(())
     }
 
     fn add_unpinned_references(&mut self, context: &Context, pins: &Pins) -> Answer<()> {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aws_sim::{ChangeKind, Config, Deploy, Dialect, Sim, Update};
+use aws_sim::{ChangeKind, Config, Deploy, Dialect, Put, Sim, Update};
 use fastrand::Rng;
 use serde_json::{Value, json};
 use ssm_pin::aws::Share;
@@ -21,11 +21,11 @@ const WORDS: [&str; 3] = ["a", "b", "c"];
 /// The parameters behind the typed stack parameters.
 const SOURCES: [&str; 3] = ["typed", "masked", "list"];
 
-/// The only errors that a repair may end in, and only if CloudFormation pins built names. Each
-/// follows its refusal of a pin that ssm-pin could not move.
+/// The only errors that a repair may end in, and only if CloudFormation pins built names. Each is
+/// about a pin that ssm-pin cannot move.
 const BUILT_PIN_ERRORS: [&str; 2] = [
-    "kept changing while the repair was planned",
-    "rejects the format of the template's references",
+    "the name that the template builds with it has a pin that does not fit",
+    "from a masked value, or in a branch that is not deployed",
 ];
 
 /// A type, some of its properties, and some of its attributes.
@@ -186,13 +186,14 @@ async fn predict(seed: u64, totals: &mut Totals) -> Result<(), String> {
     let dialect = Dialect {
         // No prediction covers a change that no value causes.
         new_pin_updates_resource: false,
-        ..Dialect::from_bits(generator.rng.u8(..) & generator.rng.u8(..))
+        ..Dialect::from_wide_bits(generator.rng.u16(..) & generator.rng.u16(..))
     };
     let sim = Sim::with(Config { seed, dialect, ..Config::default() });
     sim.set_page_size(usize::MAX);
     sim.set_update_duration(std::time::Duration::ZERO);
     for name in WORDS.iter().chain(&SOURCES) {
-        sim.put(&format!("/p/{name}"), &generator.value(name));
+        let put = Put::new(&format!("/p/{name}"), &generator.value(name));
+        sim.put_with(if *name == "list" { put.list() } else { put });
     }
     let template = spell(&generator.template(), &mut generator.rng);
     let deploy = Deploy::new("app", template).parameter("Plain", generator.pick(&WORDS));
