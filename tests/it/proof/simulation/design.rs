@@ -12,9 +12,28 @@ use crate::support::templates::ROLE;
 pub const NAMES: [&str; 3] = ["/prod/a", "/prod/b", "/prod/c"];
 /// Few, so that a parameter often comes back with the value it had.
 pub const VALUES: [&str; 3] = ["hush-0", "hush-1", "hush-2"];
+pub const STAND_IN: &str = "CHANGE_ME_hush";
+/// It fits a parameter, but not a function's environment.
+pub const TOO_LONG: usize = 4092;
 /// The resource that a stack policy, if there is one, protects.
 pub const PROTECTED: &str = "R0";
 pub const FUNCTION: &str = "AWS::Lambda::Function";
+
+pub fn is_stand_in(value: &str) -> bool {
+    value == STAND_IN
+}
+
+/// What kind of history a seed tells. Left to chance, most stacks would only ever be held.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Mood {
+    /// Anything can happen.
+    #[default]
+    Wild,
+    /// Little stands in a repair's way, and parameters are often overwritten after one.
+    Smooth,
+    /// Several stacks want the same repair and it fails, which is where slow start shows.
+    Unlucky,
+}
 
 /// How a part names its parameter.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -59,19 +78,21 @@ pub struct Design {
     pub is_nested: bool,
     pub is_imported: bool,
     pub has_accent: bool,
+    pub has_alarm: bool,
     pub created: i64,
     release: u32,
 }
 
 impl Part {
-    fn random(index: usize, rng: &mut Rng) -> Self {
+    fn random(index: usize, mood: Mood, rng: &mut Rng) -> Self {
         use {Form::*, Sink::*};
         let version = Version(pick(rng, &[1, 1, 2]));
         let mut form = pick(rng, &[Plain, Plain, Built, version, Typed, Typed]);
         let sinks = [Container, Schedule, Vpc, Image, QueueTag, TableName, Export, Switch];
-        let mut sink = match chance(rng, 40) {
-            true => Environment,
-            false => pick(rng, &sinks),
+        let mut sink = match mood {
+            Mood::Wild if chance(rng, 65) => pick(rng, &sinks),
+            Mood::Smooth if chance(rng, 45) => pick(rng, &[Container, Container, Schedule, Export]),
+            _ => Environment,
         };
         // Every stack has a pin, and a condition cannot hold a reference.
         match (index, sink) {
@@ -80,7 +101,8 @@ impl Part {
             (_, Switch) => form = Typed,
             _ => {}
         }
-        Self { id: format!("R{index}"), name: pick(rng, &NAMES), sink, form }
+        let name = if mood == Mood::Unlucky { NAMES[0] } else { pick(rng, &NAMES) };
+        Self { id: format!("R{index}"), name, sink, form }
     }
 
     /// The stack parameter that names its parameter, if it is read that way.
@@ -93,9 +115,23 @@ impl Part {
     }
 
     /// Whether the change is to plain configuration, which may go out unasked.
-    pub fn is_plain(&self, change: &Change) -> bool {
-        self.sink == Sink::Environment
+    pub fn is_plain(&self, change: &Change, is_followed: bool) -> bool {
+        (self.sink == Sink::Container && is_followed)
             || (change.resource_type == FUNCTION && change.kind == ChangeKind::Modify)
+    }
+
+    /// The property that takes the value, if one does.
+    pub fn place(&self) -> &'static str {
+        match self.sink {
+            Sink::Environment => "Environment.Variables.KEY",
+            Sink::Container => "ContainerDefinitions.0.Environment.0.Value",
+            Sink::Schedule => "ScheduleExpression",
+            Sink::Vpc => "VpcId",
+            Sink::Image => "LaunchTemplateData.ImageId",
+            Sink::QueueTag => "Tags.0.Value",
+            Sink::TableName => "TableName",
+            Sink::Export | Sink::Switch => "none",
+        }
     }
 
     fn write(&self, stack: &str, tree: &mut Value) {
@@ -114,11 +150,17 @@ impl Part {
         }
         let environment = |value: &Value| json!({"Environment": {"Variables": {"KEY": value}}});
         let next = match self.sink {
-            Sink::Container => Some(("AWS::ECS::Service", json!({"TaskDefinition": {"Ref": id}}))),
+            Sink::Container => Some((
+                "AWS::ECS::Service",
+                json!({"TaskDefinition": {"Ref": id}, "DesiredCount": 2}),
+            )),
             Sink::Vpc => Some((FUNCTION, environment(&json!({"Ref": id})))),
             Sink::Image => Some((
                 "AWS::AutoScaling::AutoScalingGroup",
-                json!({"LaunchTemplate": {"Version": {"Fn::GetAtt": [id, "LatestVersionNumber"]}}}),
+                json!({
+                    "LaunchTemplate": {"Version": {"Fn::GetAtt": [id, "LatestVersionNumber"]}},
+                    "DesiredCapacity": "2",
+                }),
             )),
             _ => None,
         };
@@ -157,12 +199,16 @@ impl Part {
 }
 
 impl Design {
-    pub fn random(stack: String, created: i64, rng: &mut Rng) -> Self {
+    pub fn random(stack: String, created: i64, mood: Mood, rng: &mut Rng) -> Self {
+        let count = if mood == Mood::Unlucky { 1 } else { rng.usize(1..=3) };
+        let parts = (0..count).map(|index| Part::random(index, mood, rng)).collect();
+        let mut hinders = |percent| mood == Mood::Wild && chance(rng, percent);
         Self {
-            parts: (0..rng.usize(1..=3)).map(|index| Part::random(index, rng)).collect(),
-            has_role: chance(rng, 80),
-            has_policy: chance(rng, 15),
-            is_managed: chance(rng, 4),
+            parts,
+            has_role: !hinders(25),
+            has_policy: hinders(15),
+            is_managed: hinders(5),
+            has_alarm: hinders(6),
             is_nested: chance(rng, 5),
             is_imported: chance(rng, 60),
             has_accent: chance(rng, 4),
@@ -170,11 +216,6 @@ impl Design {
             stack,
             created,
         }
-    }
-
-    /// The part behind a resource or Output.
-    pub fn part(&self, id: &str) -> Option<&Part> {
-        self.parts.iter().find(|part| id.starts_with(&part.id))
     }
 
     /// A deploy of new code, whose number shows in the template.
@@ -205,6 +246,10 @@ impl Design {
         }
         if self.has_role {
             deploy = deploy.role(ROLE);
+        }
+        if self.has_alarm {
+            deploy =
+                deploy.rollback_trigger("arn:aws:cloudwatch:us-east-1:123456789012:alarm:Errors");
         }
         if self.is_managed {
             deploy = deploy.tag("elasticbeanstalk:environment-name", "web");

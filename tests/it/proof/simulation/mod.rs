@@ -1,12 +1,17 @@
 //! The installed function, through a random history with every kind of fault.
 
+mod aftermath;
 mod audit;
 mod design;
 mod leaks;
+mod ledger;
 mod owner;
+mod trials;
 mod truth;
 mod verdict;
+mod watch;
 mod weather;
+mod written;
 
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -14,19 +19,21 @@ use std::time::Duration;
 use aws_sim::{BatchOutcome, Config, Dialect, Sim};
 use fastrand::Rng;
 use serde_json::{Value, json};
-use ssm_pin::model::{Pin, Report};
+use ssm_pin::model::{Code, Outcome, Pin, Report};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep};
 
 use super::seeds::{self, Totals, chance, paused, pick};
 use crate::support::{BUCKET, TIMEOUT, World};
-use audit::Watch;
-use design::Design;
+use aftermath::Accepted;
+use design::{Design, Mood, NAMES};
 use leaks::Log;
+use ledger::Ledger;
 use truth::Truth;
+use watch::Watch;
 use weather::{LONGEST_LAG, Weather};
 
-const WAIVERS: [&str; 8] = [
+const WAIVERS: [&str; 12] = [
     "replacement",
     "replacement:R0",
     "changed-value",
@@ -35,6 +42,10 @@ const WAIVERS: [&str; 8] = [
     "pending-change-set",
     "managed",
     "nested",
+    "drifted",
+    "placeholder",
+    "rollback-triggers",
+    "unproven",
 ];
 
 #[test]
@@ -42,29 +53,44 @@ fn no_history_makes_the_function_do_harm_or_leave_a_harmless_repair() {
     let expected = [
         "answers lost",
         "calls throttled",
+        "copies made",
+        "corrections",
         "crashes",
         "events dropped",
         "events duplicated",
         "events reordered",
+        "followed: built names",
+        "followed: pins",
+        "followed: stack parameters",
         "held: backlog",
         "held: changed-value",
+        "held: drifted",
         "held: failed-before",
         "held: missing-parameter",
         "held: permissions",
+        "held: placeholder",
         "held: replacement",
+        "held: rollback-triggers",
         "held: side-effect",
         "held: stack-state",
         "held: stateful",
+        "held: unproven",
+        "held: would-fail",
+        "kept pins moved back",
         "log lines",
         "races with a deploy",
         "races with a parameter",
+        "races with an edit",
         "reads that lag",
+        "same values with no fingerprint",
         "stacks left deployable",
         "the owner's deploy rolls back",
         "updates",
         "updates denied",
         "updates refused",
         "updates with a marker",
+        "values kept",
+        "waived drift",
         "waived replacements and deletions",
     ];
     seeds::check(400, &expected, |seed, totals| paused(simulate(seed, totals)));
@@ -75,7 +101,12 @@ fn no_history_makes_the_function_do_harm_or_leave_a_harmless_repair() {
 struct State {
     rng: Rng,
     weather: Weather,
+    mood: Mood,
+    was_rough: bool,
+    update_duration: Duration,
     waivers: Vec<&'static str>,
+    keeps: bool,
+    followed: Vec<&'static str>,
     stacks: Vec<Design>,
     uuids: Vec<String>,
     watches: Vec<Watch>,
@@ -83,8 +114,12 @@ struct State {
     late: Vec<Value>,
     crash: Arc<Notify>,
     is_dead: bool,
-    /// When each update began that an owner's deploy slipped in front of.
-    excused: Vec<i64>,
+    accepted: Vec<Accepted>,
+    ledger: Ledger,
+    /// A stack has been reported as held.
+    has_held: bool,
+    /// A hold may have cleared in a way that sends no event.
+    awaits_a_sweep: bool,
     /// The calls since the last line of the trace.
     called: Vec<String>,
     trace: Vec<String>,
@@ -118,6 +153,8 @@ impl State {
             let why: Vec<_> = holds.chain(entry.error.clone()).collect();
             self.totals.note(format!("reported: {}", entry.outcome));
             self.say(sim, format!("{}: {} {why:?}", entry.name, entry.outcome));
+            self.has_held |= entry.outcome == Outcome::Held;
+            self.awaits_a_sweep |= entry.reasons.iter().any(|hold| hold.code == Code::Unproven);
             for pin in &entry.pins {
                 let ends = Pin::parse(&pin.from).zip(pin.to);
                 if ends.is_some_and(|(from, to)| to.time < from.time) {
@@ -147,7 +184,7 @@ async fn simulate(seed: u64, totals: &mut Totals) -> Result<(), String> {
     run.calm_down().await;
 
     let mut state = run.state();
-    state.check_destruction(&run.sim);
+    state.check_aftermath(&run.sim);
     if let Some(text) = leaks::find(&run.world, &log, &run.messages) {
         state.fail(&run.sim, format!("a value leaked: {text}"));
     }
@@ -163,20 +200,42 @@ impl Run {
     fn new(seed: u64, totals: Totals) -> Self {
         let mut rng = Rng::with_seed(seed);
         // Each switch is on for a quarter of the seeds.
-        let dialect = Dialect::from_bits(rng.u8(..) & rng.u8(..));
+        let dialect = Dialect::from_wide_bits(rng.u16(..) & rng.u16(..));
         let sim = Sim::with(Config { seed, dialect, ..Config::default() });
         sim.set_page_size(pick(&mut rng, &[5, 100, 100, 100]));
         sim.set_latency(Duration::from_millis(20));
-        sim.set_update_duration(Duration::from_secs(pick(&mut rng, &[3, 6, 50])));
+        let update_duration = Duration::from_secs(pick(&mut rng, &[3, 6, 50]));
+        sim.set_update_duration(update_duration);
         sim.enforce_rate_limits(true);
         let odds = pick(&mut rng, &[0, 0, 30, 70]);
         let mut waivers = WAIVERS.to_vec();
         waivers.retain(|_| chance(&mut rng, odds));
         let mut world = World::installed(sim.clone());
         world.set("SSM_PIN_ALLOW", &waivers.join(","));
+        let keeps = chance(&mut rng, 75);
+        world.set("SSM_PIN_KEEP", &keeps.to_string());
+        let mood = match rng.u8(..100) {
+            0..6 => Mood::Unlucky,
+            6..45 => Mood::Smooth,
+            _ => Mood::Wild,
+        };
+        let odds = pick(&mut rng, if mood == Mood::Smooth { &[0, 70] } else { &[0, 0, 0, 50] });
+        let mut followed = NAMES.to_vec();
+        followed.retain(|_| chance(&mut rng, odds));
+        world.set("SSM_PIN_FOLLOW", &followed.join(","));
 
-        let mut state = State { rng, waivers, totals, ..State::default() };
-        state.say(&sim, format!("{dialect:?}, waiving {:?}", state.waivers));
+        let setup = format!("{mood:?}, waiving {waivers:?}, keeps={keeps}, following {followed:?}");
+        let mut state = State {
+            rng,
+            mood,
+            update_duration,
+            waivers,
+            keeps,
+            followed,
+            totals,
+            ..State::default()
+        };
+        state.say(&sim, format!("{dialect:?}, {setup}"));
         state.furnish(&sim);
         for design in &state.stacks {
             let id = sim.stack(&design.stack).id;
@@ -206,6 +265,7 @@ impl Run {
             let weather = Weather::rough(&mut rng);
             self.state().say(&self.sim, format!("{weather:?}"));
             self.state().weather = weather;
+            self.state().was_rough = true;
         }
         for _ in 0..rng.u8(2..=6) {
             self.state().act(&self.sim);
@@ -215,7 +275,9 @@ impl Run {
                 14..18 => self.overlap().await,
                 _ => {}
             }
-            let pause = Duration::from_secs(pick(&mut rng, &[0, 1, 20, 33, 45, 120]));
+            let is_patient = self.state().mood != Mood::Wild && rng.bool();
+            let pause = if is_patient { 120 } else { pick(&mut rng, &[0, 1, 20, 33, 45, 120]) };
+            let pause = Duration::from_secs(pause);
             self.play(Instant::now() + pause).await;
             sleep(Duration::from_secs(1)).await;
         }
@@ -227,7 +289,8 @@ impl Run {
     /// Faults stop. One sweep must put everything right, and the next find nothing to write.
     async fn calm_down(&mut self) {
         let (sim, stacks) = (self.sim.clone(), self.state().stacks.clone());
-        let was_rough = std::mem::take(&mut self.state().weather).is_rough;
+        let was_rough = self.state().was_rough;
+        self.state().weather = Weather::default();
         self.state().say(&sim, "faults stop");
         (stacks.iter()).for_each(|design| sim.fail_updates(&design.stack, 0, ""));
         self.drain().await;
@@ -243,8 +306,9 @@ impl Run {
             updates.filter(wanted).count()
         };
         let (updates, failures) = (count(|_| true), count(|u| u.failure.is_some()));
+        let may_have_waited = was_rough || overwrites_break || self.state().awaits_a_sweep;
         self.sweep().await;
-        if !was_rough && !overwrites_break && count(|_| true) > updates {
+        if !may_have_waited && count(|_| true) > updates {
             let fault = "no event was lost, yet a repair waited for the sweep";
             self.state().fail(&sim, fault.into());
         }
@@ -282,10 +346,10 @@ impl Run {
         let calls = ["UpdateStack", "Publish", "DeleteObjects"].into_iter();
         let calls = calls.filter(|call| sim.count(call) > 0).map(String::from);
         let mut writes: Vec<_> = calls.chain(objects.into_keys()).collect();
-        let truths: Vec<_> = state.stacks.iter().map(|d| Truth::of(&sim, d)).collect();
+        let truths: Vec<_> = state.stacks.iter().map(|d| Truth::of(&sim, &state, d)).collect();
         let mut updates = truths.iter().flat_map(|truth| &truth.view.updates);
         if truths.iter().any(Truth::hides_a_broken_pin) && updates.all(|u| u.started_at < since) {
-            let attempt = ["UpdateStack", "backups/", "staged/"];
+            let attempt = ["UpdateStack", "backups/", "v1/trials/"];
             let refused = writes.extract_if(.., |w| attempt.iter().any(|a| w.starts_with(a)));
             let what = "excused: a sweep repeats a refused update";
             state.totals.add(what, refused.count().min(1));
@@ -341,6 +405,7 @@ impl Run {
     /// False if the invocation failed or crashed.
     async fn invoke(&mut self, event: Value) -> bool {
         let crash = self.state().crash.clone();
+        self.state().watches.iter_mut().for_each(|watch| watch.live_reads.clear());
         let result = tokio::select! {
             biased;
             () = crash.notified() => None,

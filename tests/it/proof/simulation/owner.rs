@@ -5,8 +5,10 @@ use std::time::Duration;
 use aws_sim::{Deploy, Put, Sim};
 use serde_json::json;
 
-use super::design::{Design, NAMES, Sink, VALUES, policy};
+use super::design::{Design, FUNCTION, Mood, NAMES, STAND_IN, Sink, TOO_LONG, VALUES, policy};
+use super::ledger::Edit;
 use super::truth::UNKNOWN;
+use super::written::Original;
 use super::{State, truth};
 use crate::proof::seeds::{chance, pick};
 use crate::support::BUCKET;
@@ -15,11 +17,14 @@ impl State {
     pub fn furnish(&mut self, sim: &Sim) {
         sim.put(UNKNOWN, "unknown");
         for name in NAMES.iter().chain(&NAMES) {
-            sim.put(name, pick(&mut self.rng, &VALUES));
+            self.ledger.remember(sim.put(name, pick(&mut self.rng, &VALUES)));
         }
         sim.advance(Duration::from_secs(pick(&mut self.rng, &[60, 200_000])));
-        for index in 0..pick(&mut self.rng, &[1, 1, 1, 2]) {
-            let mut design = Design::random(format!("app{index}"), sim.now(), &mut self.rng);
+        let is_unlucky = self.mood == Mood::Unlucky;
+        let count = if is_unlucky { 3 } else { pick(&mut self.rng, &[1, 1, 1, 2]) };
+        for index in 0..count {
+            let mut design =
+                Design::random(format!("app{index}"), sim.now(), self.mood, &mut self.rng);
             let mut deploy = design.next_release(&mut self.rng);
             let companion = |name: String, resource| {
                 let template = json!({"Resources": {"Only": resource}}).to_string();
@@ -31,6 +36,7 @@ impl State {
                 deploy = deploy.nested_in(&root, "Only");
             }
             sim.deploy(deploy).unwrap();
+            sim.fail_updates(&design.stack, is_unlucky.into(), "the handler refused hush-0");
             if design.has_policy {
                 sim.set_stack_policy(&design.stack, policy());
             }
@@ -51,9 +57,21 @@ impl State {
         let index = self.rng.usize(..self.stacks.len());
         let stack = self.stacks[index].stack.clone();
         let status = sim.stack(&stack).status;
+        if chance(&mut self.rng, 15) {
+            self.edit_by_hand(sim, index);
+        }
+        let mut copies = sim.parameter_names();
+        copies.retain(|name| Original::of(name).is_some());
         let did = match self.rng.u8(..100) {
-            0..62 => return self.write_parameter(sim, index),
-            62..84 => return self.deploy(sim, index),
+            0..12 if !copies.is_empty() => {
+                sim.delete(&self.rng.choice(copies).unwrap());
+                "deletes a copy"
+            }
+            _ if self.mood != Mood::Wild && chance(&mut self.rng, 60) => {
+                return self.write_parameter(sim, index);
+            }
+            0..66 => return self.write_parameter(sim, index),
+            66..84 => return self.deploy(sim, index),
             _ if status == "UPDATE_ROLLBACK_FAILED" => {
                 sim.force_status(&stack, "UPDATE_ROLLBACK_IN_PROGRESS");
                 sim.force_status(&stack, "UPDATE_ROLLBACK_COMPLETE");
@@ -76,6 +94,7 @@ impl State {
                 for key in sim.objects(BUCKET).keys() {
                     sim.delete_object(BUCKET, key);
                 }
+                self.ledger.bucket_was_emptied = true;
                 "empties the bucket"
             }
             _ => {
@@ -91,36 +110,80 @@ impl State {
         let parts = &self.stacks[index].parts;
         let name = parts[self.rng.usize(..parts.len())].name;
         let old = sim.parameter(name);
-        let value = match &old {
-            Some(old) if chance(&mut self.rng, 25) => &old.value,
-            _ => pick(&mut self.rng, &VALUES),
+        let value = &match (&old, self.rng.u8(..100)) {
+            (Some(old), 0..25) => old.value.clone(),
+            (_, 25..32) => STAND_IN.into(),
+            (_, 32..35) => format!("{:-<TOO_LONG$}", "hush"),
+            _ => pick(&mut self.rng, &VALUES).into(),
         };
+        // What is followed, or has just been recreated, is the more interesting to overwrite.
+        let is_fresh = old.as_ref().is_some_and(|old| old.version == 1);
+        let overwrites = if is_fresh || self.followed.contains(&name) { 60 } else { 15 };
         let did = match self.rng.u8(..100) {
-            0..28 if old.is_some() => {
-                sim.put(name, value);
+            _ if old.is_some() && chance(&mut self.rng, overwrites) => {
+                self.ledger.remember(sim.put(name, value));
                 "overwrites"
             }
-            28..36 => {
+            0..10 if self.mood == Mood::Wild => {
                 sim.delete(name);
                 "deletes"
             }
-            36..39 => {
+            10..15 if self.mood == Mood::Wild => {
                 sim.delete(name);
-                sim.put_with(Put::new(name, value).secure());
+                self.ledger.remember(sim.put_with(Put::new(name, value).secure()));
                 "encrypts"
             }
             _ => {
                 sim.delete(name);
                 if chance(&mut self.rng, 20) {
-                    sim.put(name, "hush-placeholder");
+                    let first = pick(&mut self.rng, &[STAND_IN, "hush-mistake"]);
+                    self.ledger.remember(sim.put(name, first));
                 }
-                sim.put(name, value);
+                self.ledger.remember(sim.put(name, value));
                 "recreates"
             }
         };
-        let now = sim.parameter(name).map(|now| (now.pin(), now.value));
+        let now = sim.parameter(name).map(|now| format!("{} {:.20}", now.pin(), now.value));
         self.totals.note(format!("the owner {did} a parameter"));
         self.say(sim, format!("the owner {did} {name}: {now:?}"));
+    }
+
+    /// Changes, scales or deletes one of the stack's resources, outside CloudFormation.
+    pub fn edit_by_hand(&mut self, sim: &Sim, index: usize) {
+        let (rng, design) = (&mut self.rng, &self.stacks[index]);
+        let (stack, part) = (design.stack.clone(), rng.choice(&design.parts).unwrap());
+        let id = match part.sink {
+            Sink::Environment | Sink::Schedule | Sink::QueueTag => part.id.clone(),
+            Sink::Container | Sink::Vpc | Sink::Image => format!("{}Next", part.id),
+            Sink::TableName | Sink::Export | Sink::Switch => "Main".into(),
+        };
+        let is_function = sim.stack(&stack).resources[&id].resource_type == FUNCTION;
+        let (path, value) = match (part.sink, rng.u8(..100)) {
+            (_, 0..10) => ("", json!(null)),
+            (_, 10..35) if is_function => ("Environment.Variables.DEBUG", json!("hush-debug")),
+            (_, 35..50) if is_function => ("Timeout", json!(60)),
+            (Sink::Container, ..70) => ("DesiredCount", json!(9)),
+            (Sink::Container, _) => ("TaskDefinition", json!("from-the-pipeline:7")),
+            (Sink::Image, _) => ("DesiredCapacity", json!("9")),
+            _ if id == part.id => {
+                // People paste the parameter's new value in, while they look for the fault.
+                let new = sim.parameter(part.name).map(|new| new.value);
+                let pasted = VALUES.into_iter().find(|value| Some(*value) == new.as_deref());
+                let other = pick(rng, &VALUES);
+                (part.place(), json!(pasted.filter(|_| rng.bool()).unwrap_or(other)))
+            }
+            _ => ("MemorySize", json!(1024)),
+        };
+        if path.is_empty() {
+            sim.delete_resource(&stack, &id);
+        } else {
+            sim.edit_resource(&stack, &id, path, value.clone());
+        }
+        self.totals.note("the owner edits by hand");
+        self.say(sim, format!("{stack}: the owner sets {id}'s {path:?} to {value} by hand"));
+        self.ledger.edits.push(Edit { stack, id, path, at: sim.now() });
+        // No event announces an edit, and this one may have put things back.
+        self.awaits_a_sweep |= self.has_held;
     }
 
     pub fn deploy(&mut self, sim: &Sim, index: usize) {

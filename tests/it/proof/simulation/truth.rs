@@ -3,83 +3,77 @@
 use aws_sim::{Deploy, Dialect, Parameter, Preview, Sim, StackView, Update, read_template};
 use serde_json::Value;
 
-use super::design::{Design, Part};
+use super::State;
+use super::design::{Design, Part, Sink};
+use super::written::{Written, section};
 use crate::support::BUCKET;
 
 /// A parameter whose value no stack has.
 pub const UNKNOWN: &str = "/unknown";
-const DAY: i64 = 24 * 3600 * 1000;
+pub const DAY: i64 = 24 * 3600 * 1000;
 
 pub fn is_stable(status: &str) -> bool {
     let verb = status.strip_suffix("_COMPLETE");
     matches!(verb, Some("CREATE" | "UPDATE" | "UPDATE_ROLLBACK"))
 }
 
-/// A part's reference as one template writes it.
-#[derive(Debug, Default, PartialEq)]
-pub struct Written {
-    /// The name, as spelt.
-    spelling: String,
-    pub version: Option<u64>,
-    pub time: Option<i64>,
-    text: String,
-}
-
-fn section(tree: &Value, part: &Part) -> &'static str {
-    match tree["Resources"].get(&part.id) {
-        Some(_) => "Resources",
-        None => "Outputs",
-    }
-}
-
-impl Written {
-    /// Empty for a part that reads a stack parameter.
-    pub fn find(tree: &Value, part: &Part) -> Self {
-        let unit = tree[section(tree, part)][&part.id].to_string();
-        let Some((_, rest)) = unit.split_once("{{resolve:ssm:") else {
-            return Self::default();
-        };
-        let text = rest.split("}}").next().unwrap();
-        let mut fields = text.split(':');
-        Self {
-            spelling: fields.next().unwrap().into(),
-            version: fields.next().map(|version| version.parse().unwrap()),
-            time: fields.next().map(|time| time.parse().unwrap()),
-            text: format!("{{{{resolve:ssm:{text}}}}}"),
-        }
-    }
+/// Whether an overwrite may go out: because its parameter is followed, or as a correction.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+pub enum Advance {
+    Never,
+    May,
+    /// If its value differs, it has to go out or be held.
+    Must,
 }
 
 /// One part's parameter: what the stack holds, and what a repair would read.
+#[derive(Debug)]
 pub struct Input {
     pub part: Part,
+    /// For a kept value, the parameter that it was copied from.
     pub name: String,
     pub stored: Written,
+    /// The version and time of `name` that the stack is pinned to, or has kept.
+    pub from: Option<(u64, i64)>,
+    /// The value that CloudFormation last gave it.
+    pub deployed: String,
     /// The Original template gives a version and no time.
     pub is_authored: bool,
-    /// It has a pin, and the pin's version has been deleted.
+    pub is_followed: bool,
+    /// The version that it is pinned to, or its copy, has been deleted.
     pub is_gone: bool,
-    /// It has a pin, and a newer version exists.
+    /// It has a pin or a copy, and a newer version exists.
     pub is_behind: bool,
-    /// It is behind, but ssm-pin wrote it, and the parameter was recreated within the day.
-    pub follows: bool,
-    /// A repair may move its pin.
-    pub moves: bool,
+    /// It is gone, or CloudFormation minds that it is behind.
+    pub is_broken: bool,
+    pub advance: Advance,
     /// `None` if what a repair needs does not exist.
     pub target: Option<Parameter>,
+    pub has_fingerprint: bool,
+    /// Its name is built and has no pin, and every version since the deploy has had the same value.
+    history_is_unchanged: bool,
 }
 
 impl Input {
+    pub fn is_kept(&self) -> bool {
+        self.stored.original().is_some()
+    }
+
+    pub fn may_move(&self) -> bool {
+        self.is_broken || self.advance != Advance::Never
+    }
+
+    pub fn differs(&self) -> bool {
+        self.target.as_ref().is_none_or(|target| target.value != self.deployed)
+    }
+
     pub fn is_mistyped(&self) -> bool {
         (self.target.as_ref()).is_some_and(|target| target.kind == "SecureString")
     }
 
-    pub fn has_fingerprint(&self, sim: &Sim) -> bool {
-        let (version, time) = self.stored.version.zip(self.stored.time).unwrap();
-        let mut keys = sim.objects(BUCKET).into_keys();
-        keys.any(|key| {
-            key.starts_with("v1/prints/") && key.ends_with(&format!("/{version}-{time}"))
-        })
+    /// Whether nothing but live resources is left of the deployed value.
+    pub fn is_forgotten(&self) -> bool {
+        self.is_gone && !self.has_fingerprint
     }
 }
 
@@ -88,54 +82,145 @@ pub struct Truth {
     pub inputs: Vec<Input>,
     /// When the last successful operation began.
     deployed_at: i64,
-    tree: Value,
+    pub tree: Value,
 }
 
 impl Truth {
-    pub fn of(sim: &Sim, design: &Design) -> Self {
+    pub fn of(sim: &Sim, state: &State, design: &Design) -> Self {
         let view = sim.stack(&design.stack);
         let [tree, original] = [&view.processed, &view.original].map(|t| read_template(t).unwrap());
-        let last = |wanted: fn(&Update) -> bool| {
-            let mut updates = view.updates.iter().filter(|u| u.failure.is_none());
-            let update = updates.rfind(|update| wanted(update));
-            update.map_or(design.created, |update| update.started_at)
-        };
-        let (deployed_at, owners_at) = (last(|_| true), last(|u| u.access_key.is_none()));
-        let overwrites_break = sim.config().dialect.overwrite_breaks_pin;
-        let is_recent = |time: i64| sim.now() - time < DAY;
+        let deployed_at = last_success(&view, |_| true).unwrap_or(design.created);
+        let mut truth = Self { inputs: Vec::new(), view, deployed_at, tree };
+        for part in &design.parts {
+            let input = truth.examine(sim, state, part, &Written::find(&original, part));
+            truth.inputs.push(input);
+        }
+        truth
+    }
 
-        let inputs = design.parts.iter().map(|part| {
-            let (stored, submitted) = (Written::find(&tree, part), Written::find(&original, part));
-            let name = match part.source() {
-                Some(source) => view.parameters[&source].clone(),
-                None => stored.spelling.replace("${Stage}", "prod"),
-            };
-            let latest = sim.parameter(&name);
-            let named = stored.version.map(|v| sim.parameter_version(&name, v));
-            let is_authored = submitted.version.is_some() && submitted.time.is_none();
-            let written = named.iter().flatten().map(|named| named.modified).next();
-            let is_gone = stored.time.is_some() && stored.time != written;
-            let is_behind = stored.time.is_some() && !is_gone && named != Some(latest.clone());
-            let first = sim.parameter_version(&name, 1);
-            let follows = is_behind
-                && !is_authored
-                && deployed_at > owners_at
-                && stored.time > Some(owners_at)
-                && first.is_some_and(|first| is_recent(first.modified));
-            let moves = is_gone || follows || (is_behind && overwrites_break && !is_authored);
-            Input {
-                target: named.filter(|_| is_authored || !moves).unwrap_or(latest),
-                part: part.clone(),
-                name,
-                stored,
-                is_authored,
-                is_gone,
-                is_behind,
-                follows,
-                moves,
-            }
+    fn examine(&self, sim: &Sim, state: &State, part: &Part, submitted: &Written) -> Input {
+        let stored = Written::find(&self.tree, part);
+        let looked_up = match part.source() {
+            Some(source) => self.view.parameters[&source].clone(),
+            None => stored.name(),
+        };
+        let named = match stored.version {
+            Some(version) => sim.parameter_version(&looked_up, version),
+            None => sim.parameter(&looked_up),
+        };
+        let (name, from) = match stored.original() {
+            Some(original) => (original.name, Some((original.version, original.time))),
+            None => (looked_up, stored.version.zip(stored.time)),
+        };
+        let latest = sim.parameter(&name);
+        let is_intact = |named: &Parameter| stored.time.is_none_or(|time| time == named.modified);
+        let is_gone = from.is_some() && !named.as_ref().is_some_and(is_intact);
+        let is_behind = from.is_some() && !is_gone && latest.is_some() && named != latest;
+        let is_authored = submitted.version.is_some() && submitted.time.is_none();
+        let is_minded = sim.config().dialect.overwrite_breaks_pin && stored.original().is_none();
+
+        let mut input = Input {
+            part: part.clone(),
+            deployed: self.deployed_value(part),
+            is_followed: state.followed.contains(&name.as_str()) && !is_authored,
+            is_broken: is_gone || (is_behind && is_minded && !is_authored),
+            has_fingerprint: from.is_some_and(|from| has_fingerprint(sim, from)),
+            history_is_unchanged: stored.is_built()
+                && stored.version.is_none()
+                && self.history_is_unchanged(sim, &name),
+            advance: Advance::Never,
+            target: named,
+            name,
+            stored,
+            from,
+            is_authored,
+            is_gone,
+            is_behind,
+        };
+        if let Some(latest) = latest.as_ref().filter(|_| !is_authored && !is_gone) {
+            input.advance = self.advance(sim, state, &input, latest);
+        }
+        if input.may_move() && !is_authored {
+            input.target = latest;
+        }
+        input
+    }
+
+    fn advance(&self, sim: &Sim, state: &State, input: &Input, latest: &Parameter) -> Advance {
+        // Following starts afresh with the bucket, and lost events can delay its start.
+        let followed = if state.was_rough { Advance::May } else { Advance::Must };
+        let Some((_, time)) = input.from else {
+            let is_newer = latest.modified >= self.deployed_at;
+            return if input.is_followed && is_newer { followed } else { Advance::Never };
+        };
+        if !input.is_behind {
+            return Advance::Never;
+        }
+
+        let owners_at = last_success(&self.view, |update| update.access_key.is_none());
+        let ours = state.ledger.correctables.iter().rfind(|ours| {
+            let took_effect = |u: &Update| u.started_at == ours.at && u.failure.is_none();
+            (&ours.stack, &ours.name, ours.time) == (&self.view.name, &input.name, time)
+                && Some(ours.at) > owners_at
+                && self.view.updates.iter().any(took_effect)
         });
-        Self { inputs: inputs.collect(), view, deployed_at, tree }
+        let is_recent = |time: i64| sim.now() - time < DAY;
+        let first = sim.parameter_version(&input.name, 1);
+        let was_just_created = first.is_some_and(|first| is_recent(first.modified));
+        match ours {
+            // The keep has judged whatever was there at the time.
+            Some(keep) if input.is_kept() && latest.modified < keep.at => Advance::Never,
+            _ if input.is_followed && !state.was_rough => Advance::Must,
+            // A kept value whose correction is held stays kept, in silence.
+            Some(keep) if input.is_kept() && was_just_created && is_recent(keep.at) => Advance::May,
+            Some(rollout) if !input.is_kept() && was_just_created && rollout.is_certain => {
+                Advance::Must
+            }
+            Some(_) if !input.is_kept() && was_just_created => Advance::May,
+            _ if input.is_followed => followed,
+            _ => Advance::Never,
+        }
+    }
+
+    fn history_is_unchanged(&self, sim: &Sim, name: &str) -> bool {
+        let Some(latest) = sim.parameter(name) else {
+            return false;
+        };
+        let versions = (1..=latest.version).rev().filter_map(|v| sim.parameter_version(name, v));
+        let mut same = versions.take_while(|version| version.value == latest.value);
+        same.any(|version| version.modified < self.deployed_at)
+    }
+
+    fn deployed_value(&self, part: &Part) -> String {
+        if let Some(source) = part.source() {
+            return self.view.resolved[&source].clone();
+        }
+        match self.view.drifted.get(&part.id) {
+            Some(declared) => {
+                let pointer = format!("/{}", part.place().replace('.', "/"));
+                declared.pointer(&pointer).unwrap().as_str().unwrap().into()
+            }
+            None if part.sink == Sink::Export => self.view.outputs[&part.id].clone(),
+            None => self.view.property(&part.id, part.place()).unwrap(),
+        }
+    }
+
+    /// What anyone can read of the part's value now.
+    pub fn live_value(&self, part: &Part) -> Option<String> {
+        match part.sink {
+            // The one is write-only, and the other is not stored.
+            Sink::Image | Sink::Switch => None,
+            Sink::Export => self.view.outputs.get(&part.id).cloned(),
+            _ => self.view.property(&part.id, part.place()),
+        }
+    }
+
+    /// The inputs that have the very same reference, this one included.
+    pub fn sharing<'a>(&'a self, input: &'a Input) -> impl Iterator<Item = &'a Input> {
+        let reference = |input: &'a Input| (&input.name, input.stored.version, input.stored.time);
+        self.inputs.iter().filter(move |other| {
+            other.part.source() == input.part.source() && reference(other) == reference(input)
+        })
     }
 
     /// The input behind a resource or Output.
@@ -143,18 +228,26 @@ impl Truth {
         (self.inputs.iter()).find(|input| id.starts_with(&input.part.id))
     }
 
-    /// Whether anything that can be read shows that a pin has to move. Only a failed change set
+    /// Whether a repair has a reason to move it. The same value again is none.
+    pub fn moves(&self, input: &Input) -> bool {
+        input.is_broken || (input.may_move() && (input.differs() || self.is_in_doubt(input)))
+    }
+
+    /// Whether anything that can be read shows that it has to move. Only a failed change set
     /// shows that CloudFormation minds an overwrite.
     pub fn is_evident(&self, input: &Input) -> bool {
         let pin = format!(":{}", input.stored.time.unwrap_or_default());
         let mut reasons = self.view.change_sets.iter().flat_map(|set| &set.reason);
-        input.is_gone || input.follows || reasons.any(|reason| reason.contains(&pin))
+        input.is_gone
+            || (input.advance == Advance::Must && input.differs())
+            || (input.is_broken && reasons.any(|reason| reason.contains(&pin)))
     }
 
     /// Whether a repair is called for, and only its refusal can reveal another pin to be broken.
     pub fn hides_a_broken_pin(&self) -> bool {
-        let moving = || self.inputs.iter().filter(|input| input.moves);
-        moving().any(|input| self.is_evident(input)) && !moving().all(|i| self.is_evident(i))
+        let calls_for_repair = |i: &Input| self.is_evident(i) || (i.advance != Advance::Never);
+        let is_hidden = |input: &Input| input.is_broken && !input.is_gone;
+        self.inputs.iter().any(calls_for_repair) && self.inputs.iter().any(is_hidden)
     }
 
     pub fn has_failed_repair(&self) -> bool {
@@ -168,13 +261,22 @@ impl Truth {
     }
 
     /// Whether AWS gives no way to tell that the input still has the deployed value.
-    pub fn is_in_doubt(&self, sim: &Sim, input: &Input) -> bool {
+    pub fn is_in_doubt(&self, input: &Input) -> bool {
         let Some(target) = input.target.as_ref().filter(|_| !input.is_mistyped()) else {
             return true;
         };
-        let is_newer = target.modified >= self.deployed_at;
-        match (input.stored.time, input.part.source()) {
-            (Some(_), _) => input.is_gone && !input.has_fingerprint(sim),
+        if input.from.is_some() {
+            let has_it = |i: &Input| self.live_value(&i.part).as_ref() == Some(&target.value);
+            return input.is_forgotten() && !self.sharing(input).all(has_it);
+        }
+        self.has_no_record(input) && !input.history_is_unchanged
+    }
+
+    /// Whether nothing but live resources tells what the input was deployed with.
+    pub fn has_no_record(&self, input: &Input) -> bool {
+        let is_newer = input.target.as_ref().is_none_or(|it| it.modified >= self.deployed_at);
+        match (input.from, input.part.source()) {
+            (Some(_), _) => input.is_forgotten(),
             // `ResolvedValue` tells, unless a failed operation may have set it.
             (None, Some(_)) => {
                 is_newer && !["CREATE_COMPLETE", "UPDATE_COMPLETE"].contains(&&*self.view.status)
@@ -187,7 +289,7 @@ impl Truth {
     pub fn worst_case(&self, sim: &Sim) -> Preview {
         let (mut tree, mut unknown_sources) = (self.tree.clone(), Vec::new());
         for input in &self.inputs {
-            let target = (input.target.as_ref()).filter(|_| !self.is_in_doubt(sim, input));
+            let target = (input.target.as_ref()).filter(|_| !self.is_in_doubt(input));
             if let Some(source) = input.part.source() {
                 unknown_sources.extend(target.is_none().then_some(source));
                 continue;
@@ -208,4 +310,15 @@ impl Truth {
         sim.set_dialect(dialect);
         preview.unwrap()
     }
+}
+
+fn last_success(view: &StackView, wanted: fn(&Update) -> bool) -> Option<i64> {
+    let mut updates = view.updates.iter();
+    let update = updates.rfind(|update| update.failure.is_none() && wanted(update));
+    update.map(|update| update.started_at)
+}
+
+fn has_fingerprint(sim: &Sim, (version, time): (u64, i64)) -> bool {
+    let mut keys = sim.objects(BUCKET).into_keys();
+    keys.any(|key| key.starts_with("v1/prints/") && key.ends_with(&format!("/{version}-{time}")))
 }

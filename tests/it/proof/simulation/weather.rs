@@ -7,6 +7,7 @@ use fastrand::Rng;
 use serde_json::Value;
 
 use super::State;
+use super::watch::is_saving_a_plan;
 use crate::proof::seeds::{chance, pick};
 
 pub const LONGEST_LAG: Duration = Duration::from_secs(45);
@@ -67,7 +68,7 @@ impl State {
         let stack = self.subject(call);
         let is_update = call.action == "UpdateStack";
         // Left to chance, few faults would fall between a plan and its update.
-        let is_near = is_update || call.param("Key").is_some_and(|k| k.starts_with("staged/"));
+        let is_near = is_update || is_saving_a_plan(call);
         let odds = |usual| if is_near { 30 } else { usual };
         if phase == Phase::Before {
             self.totals.note("calls");
@@ -114,12 +115,19 @@ impl State {
 
     fn race(&mut self, sim: &Sim, stack: usize) {
         self.weather.races -= 1;
-        if self.rng.bool() {
-            self.totals.note("races with a deploy");
-            self.deploy(sim, stack);
-        } else {
-            self.totals.note("races with a parameter");
-            self.write_parameter(sim, stack);
+        match self.rng.u8(..5) {
+            0 | 1 => {
+                self.totals.note("races with a deploy");
+                self.deploy(sim, stack);
+            }
+            2 | 3 => {
+                self.totals.note("races with a parameter");
+                self.write_parameter(sim, stack);
+            }
+            _ => {
+                self.totals.note("races with an edit");
+                self.edit_by_hand(sim, stack);
+            }
         }
     }
 
