@@ -122,6 +122,11 @@ impl Bucket {
         Ok(objects)
     }
 
+    /// False unless S3 says so: it does even to someone with no rights.
+    pub async fn is_gone(&self) -> bool {
+        self.lists("-").await.is_err_and(|error| error.code == "NoSuchBucket")
+    }
+
     /// Takes only the right to list the bucket.
     pub async fn lists(&self, key: &str) -> Result<bool, Error> {
         let request = self.client().list_objects_v2().bucket(&self.name).prefix(key).max_keys(1);

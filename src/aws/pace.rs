@@ -11,6 +11,7 @@ use tokio::time::{Instant, sleep_until};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumIter)]
 pub(super) enum Api {
     GetParameters,
+    GetParametersByPath,
     PutParameter,
     DeleteParameter,
     ListStacks,
@@ -42,7 +43,7 @@ impl Api {
     /// Calls a second, for an account and region, if that is low enough to matter.
     fn limit(self) -> Option<f64> {
         match self {
-            Self::GetParameters => Some(40.0),
+            Self::GetParameters | Self::GetParametersByPath => Some(40.0),
             Self::ListStacks
             | Self::DescribeStacks
             | Self::GetTemplate

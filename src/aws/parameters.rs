@@ -33,6 +33,19 @@ impl Aws {
         Ok(answers.into_values().next().flatten())
     }
 
+    /// The names under a path, at any depth.
+    pub async fn names_under(&self, path: &str) -> Result<Vec<Name>, Error> {
+        let request = self.ssm().get_parameters_by_path().path(path.trim_end_matches('/'));
+        let send = |token| request.clone().recursive(true).set_next_token(token).send();
+        let mut names = Vec::new();
+        self.pages(Api::GetParametersByPath, send, |reply| {
+            names.extend(reply.parameters().iter().filter_map(|found| found.name()?.parse().ok()));
+            reply.next_token
+        })
+        .await?;
+        Ok(names)
+    }
+
     async fn parameter_batch(&self, lookups: &[Lookup]) -> Result<Answers, Error> {
         let names = lookups.iter().map(Lookup::to_string).collect();
         let request = self.ssm().get_parameters().set_names(Some(names));

@@ -45,6 +45,19 @@ impl Aws {
         })
     }
 
+    /// Every page of them.
+    pub async fn stacks(&self) -> Result<Vec<(StackId, Revision)>, Error> {
+        let (mut stacks, mut token) = (Vec::new(), None);
+        loop {
+            let page = self.stack_page(token.as_deref()).await?;
+            stacks.extend(page.stacks);
+            token = page.next;
+            if token.is_none() {
+                return Ok(stacks);
+            }
+        }
+    }
+
     /// `None` if there is no such stack. A deleted stack can still be described by its ID.
     pub async fn stack(&self, name_or_id: &str) -> Result<Option<Stack>, Error> {
         let described = self.describe(name_or_id).await?;
@@ -57,14 +70,6 @@ impl Aws {
     pub async fn phase(&self, name_or_id: &str) -> Result<Phase, Error> {
         let stack = self.stack(name_or_id).await?;
         Ok(stack.map_or(Phase::Absent, |stack| stack.phase()))
-    }
-
-    /// The value of one Output, if the stack and the Output exist.
-    pub async fn output(&self, stack: &str, key: &str) -> Result<Option<String>, Error> {
-        let outputs = self.describe(stack).await?.and_then(|stack| stack.outputs);
-        let mut outputs = outputs.into_iter().flatten();
-        let output = outputs.find(|output| output.output_key() == Some(key));
-        Ok(output.and_then(|output| output.output_value))
     }
 
     async fn describe(&self, name_or_id: &str) -> Result<Option<types::Stack>, Error> {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::{all, keys};
+use super::{all, create_private_folder, keys};
 use crate::aws::{self, Bucket, Kind};
 use crate::model::{Entry, MAX_BODY_BYTES, StackId, Token, Update};
 
@@ -79,9 +79,6 @@ impl Backups {
 
 /// Templates can hold values, so only the user may enter the folder.
 fn write_privately(folder: &Path, files: [(&str, &str); 2]) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    create_private_folder(folder)?;
     files.iter().try_for_each(|(file, text)| fs::write(folder.join(file), text))
 }

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::{Catalog, all, keys};
-use crate::aws::{Error, Kind};
+use super::{Catalog, Denied, all, keys};
+use crate::aws::Error;
 use crate::model::{
     Declaration, Fingerprint, FingerprintKey, Millis, Name, Parameter, Pin, Secret,
 };
@@ -14,20 +14,16 @@ const KEY_LIFETIME: Millis = 5 * 60 * 1000;
 impl Catalog {
     /// An operator who may not read the bucket or the key has no fingerprints, which is safe.
     pub async fn fingerprint(&self, name: &Name, pin: Pin) -> Result<Option<Fingerprint>, Error> {
-        let read = async {
-            let Some(text) = self.fingerprint_text(name, pin).await? else {
-                return Ok(None);
-            };
-            if let Some(first_format) = Fingerprint::unkeyed(&text) {
-                return Ok(Some(first_format));
-            }
-            let key = self.key(IfAbsent::Leave).await?;
-            Ok::<_, Error>(key.and_then(|key| Fingerprint::keyed(&text, &key)))
+        let text = self.fingerprint_text(name, pin).await;
+        let Some(text) = self.unless_denied(Denied::Bucket, text).await? else {
+            return Ok(None);
         };
-        match read.await {
-            Err(error) if error.kind == Kind::Denied => Ok(None),
-            read => read,
+        if let Some(first_format) = Fingerprint::unkeyed(&text) {
+            return Ok(Some(first_format));
         }
+        let key = self.key(IfAbsent::Leave).await;
+        let key = self.unless_denied(Denied::FingerprintKey, key).await?;
+        Ok(key.and_then(|key| Fingerprint::keyed(&text, &key)))
     }
 
     /// Replaces any that is of the first format, or was made with another key.

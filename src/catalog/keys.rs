@@ -10,6 +10,7 @@ pub const URGENT: &str = "staged/urgent/";
 pub const USES: &str = "v1/uses/";
 pub const RECORDS: &str = "v1/stacks/";
 pub const PRINTS: &str = "v1/prints/";
+pub const REPAIRS: &str = "v1/repairs/";
 pub const NOTICES: &str = "v1/notices/";
 
 pub fn uses_of(name: &Name) -> String {
@@ -58,6 +59,10 @@ pub fn notice(id: &StackId, subject: &str) -> String {
 /// Beside the notices, so that it goes with them when the stack is deleted.
 pub fn refusal(id: &StackId, revision: &Revision) -> String {
     notice(id, &format!("copies-refused-{revision}"))
+}
+
+pub fn repair(id: &StackId, token: &Token) -> String {
+    format!("{REPAIRS}{}/{token}", id.uuid())
 }
 
 pub fn urgent(name: &Name) -> String {

@@ -4,24 +4,29 @@
 //! absent. `docs/catalog.md` describes the format.
 
 mod backup;
+mod cache;
 mod fingerprints;
 mod following;
 mod keys;
+mod repairs;
 mod tidy;
 mod urgent;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+use std::{fs, io};
 
 use futures::{StreamExt, TryStreamExt, future, stream};
 use tokio::sync::Mutex;
 
-use crate::aws::{Bucket, Edition, Error, Written};
+use crate::aws::{Bucket, Edition, Error, Kind, Written};
 use crate::model::{
     FingerprintKey, Millis, Name, Parameter, Phase, Pin, Record, RepairKind, Revision, Stack,
     StackId, Trials,
 };
 
 pub use backup::{BackupError, Backups};
+pub use cache::Cache;
 
 const CALLS_AT_ONCE: usize = 32;
 
@@ -29,6 +34,21 @@ pub struct Catalog {
     bucket: Bucket,
     /// When the fingerprints' key was read, and what it was.
     key: Mutex<Option<(Millis, FingerprintKey)>>,
+    denied: Mutex<BTreeSet<Denied>>,
+}
+
+/// What could not be read for lack of a right, and was done without.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Denied {
+    Bucket,
+    FingerprintKey,
+}
+
+fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }
 
 /// Runs independent calls side by side, and keeps their order.
@@ -45,7 +65,33 @@ fn scan_marker(scope: &str) -> String {
 
 impl Catalog {
     pub fn new(bucket: Bucket) -> Self {
-        Self { bucket, key: Mutex::default() }
+        Self { bucket, key: Mutex::default(), denied: Mutex::default() }
+    }
+
+    /// What has been denied since this was last asked.
+    pub async fn take_denials(&self) -> BTreeSet<Denied> {
+        std::mem::take(&mut *self.denied.lock().await)
+    }
+
+    /// For a read that it is safe to do without: a denial counts as finding nothing.
+    async fn unless_denied<T>(
+        &self,
+        what: Denied,
+        read: Result<Option<T>, Error>,
+    ) -> Result<Option<T>, Error> {
+        match read {
+            Err(error) if error.kind == Kind::Denied => {
+                self.denied.lock().await.insert(what);
+                Ok(None)
+            }
+            read => read,
+        }
+    }
+
+    /// When the function last finished going through the account.
+    pub async fn last_scan(&self) -> Result<Option<Millis>, Error> {
+        let objects = self.bucket.list(keys::SCANNED).await?;
+        Ok(objects.first().map(|marker| marker.written))
     }
 
     /// Whether a scan has catalogued every stack in `scope`.
@@ -70,6 +116,7 @@ impl Catalog {
     pub async fn records(&self, stacks: &[(StackId, Revision)]) -> Vec<Option<Record>> {
         let reads = stacks.iter().map(async |(id, revision)| {
             let record = self.record(&keys::record(id, revision)).await;
+            let record = self.unless_denied(Denied::Bucket, record).await;
             record.ok().flatten().filter(|record| record.vouches_for(id))
         });
         stream::iter(reads).buffered(CALLS_AT_ONCE).collect().await
@@ -171,7 +218,8 @@ impl Catalog {
 
     /// Whether CloudFormation refused to keep this stack's values, and nothing has changed since.
     pub async fn copies_were_refused(&self, stack: &Stack) -> Result<bool, Error> {
-        Ok(self.bucket.get(&keys::refusal(&stack.id, &stack.revision)).await?.is_some())
+        let marker = self.bucket.get(&keys::refusal(&stack.id, &stack.revision)).await;
+        Ok(self.unless_denied(Denied::Bucket, marker).await?.is_some())
     }
 
     pub async fn mark_copies_refused(&self, stack: &Stack) -> Result<(), Error> {

@@ -11,6 +11,7 @@ const EXAMPLES: &str = "\
 Examples:
   ssm-pin repair app2       Unblock one stack's deploys
   ssm-pin plan              See what is stale in the account, changing nothing
+  ssm-pin status            See what is blocked now, and what was repaired
   ssm-pin uses /app/key     See what recreating a parameter would do
   ssm-pin explain app2      Find out why the last deploy failed
 
@@ -68,9 +69,13 @@ pub(super) enum Command {
     /// Plan, confirm, update and verify
     #[command(after_help = "Examples:
   ssm-pin repair app2
-  ssm-pin repair app2 --yes && sam deploy
+  ssm-pin repair app2 --yes --if-exists && sam deploy
+  ssm-pin repair orders --keep
   ssm-pin repair orders --allow replacement:Orders --allow stateful:Orders")]
     Repair(Repair),
+    /// Show the installation, the stacks that are blocked, and recent repairs
+    #[command(after_help = "Example:\n  ssm-pin status --region eu-west-1")]
+    Status,
     /// Write a stack's corrected template, for a manual upload
     #[command(after_help = "Example:\n  ssm-pin template app2 -o fixed.json")]
     Template(Template),
@@ -110,7 +115,7 @@ impl Command {
             Self::Template(options) => Some(&options.stack),
             Self::Restore(options) => options.stack.as_ref(),
             Self::Explain { stack } => Some(stack),
-            Self::Uses(_) | Self::Selftest { .. } | Self::Completions { .. } => None,
+            Self::Uses(_) | Self::Status | Self::Selftest { .. } | Self::Completions { .. } => None,
         }
         .map(String::as_str)
     }
@@ -144,7 +149,7 @@ pub(super) struct Terms {
     /// Keep the deployed values, and leave new ones to the next deploy
     #[arg(long)]
     pub keep: bool,
-    /// Also move pins that are only behind their parameter's latest version
+    /// Also roll out the new values of parameters that were overwritten
     #[arg(long)]
     pub latest: bool,
     /// The stack's own template, to restore characters that CloudFormation returns as `?`
@@ -160,6 +165,9 @@ pub(super) struct Repair {
     /// Only stacks that use this parameter
     #[arg(long = "parameter", value_name = "NAME")]
     pub parameters: Vec<Name>,
+    /// Pass over a stack that is not there yet
+    #[arg(long, requires = "stacks")]
+    pub if_exists: bool,
     #[command(flatten)]
     pub terms: Terms,
     /// Do not ask before updating

@@ -2,6 +2,7 @@
 
 mod args;
 mod explain;
+mod installation;
 mod page;
 mod progress;
 mod render;
@@ -9,6 +10,7 @@ mod repair;
 mod restore;
 mod selftest;
 mod session;
+mod status;
 mod template;
 mod uses;
 
@@ -46,6 +48,15 @@ impl Exit {
             Self::Outstanding
         } else {
             Self::Done
+        }
+    }
+
+    /// A repair does not fail on a missing input, since the next template may not need it.
+    fn of_plan(report: &Report) -> Self {
+        let lacks_input = report.stacks.iter().any(|entry| entry.has_note(NoteCode::InputMissing));
+        match Self::of(report) {
+            Self::Done if lacks_input => Self::Outstanding,
+            exit => exit,
         }
     }
 }
@@ -101,10 +112,11 @@ async fn run(Arguments { command, common }: Arguments) -> Result<Exit, Failure> 
         page::delivered(io::Write::write_all(&mut io::stdout(), &script))?;
         return Ok(Exit::Done);
     }
-    let session = Session::open(common, command.stack()).await?;
+    let session = Session::open(common, &command).await?;
     let work = match &command {
         Command::Plan(options) => repair::plan(&session, options).boxed_local(),
         Command::Repair(options) => repair::repair(&session, options).boxed_local(),
+        Command::Status => status::show(&session).boxed_local(),
         Command::Template(options) => template::write(&session, options).boxed_local(),
         Command::Uses(options) => uses::show(&session, options).boxed_local(),
         Command::Restore(options) => restore::restore(&session, options).boxed_local(),
@@ -113,5 +125,7 @@ async fn run(Arguments { command, common }: Arguments) -> Result<Exit, Failure> 
         Command::Selftest { yes } => return selftest::run(&session, *yes).await,
         Command::Completions { .. } => return Ok(Exit::Done),
     };
-    session.interruptible(work).await
+    let exit = session.interruptible(work).await;
+    session.warn_of_denials().await;
+    exit
 }

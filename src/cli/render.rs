@@ -9,20 +9,19 @@ pub(super) fn report(page: &mut Page, report: &Report, title: &str) {
         entry(page, stack);
         page.blank();
     }
+    let undeployable = report.stacks.iter().filter(|entry| only_lacks_inputs(entry)).count();
     let counts = [
-        (Outcome::Repaired, "repaired"),
-        (Outcome::Repairing, "being repaired"),
-        (Outcome::Repairable, "to repair"),
-        (Outcome::Held, "held"),
-        (Outcome::Failed, "failed"),
-        (Outcome::Error, "with errors"),
-        (Outcome::Healthy, "healthy"),
+        (report.count(Outcome::Repaired), "repaired"),
+        (report.count(Outcome::Repairing), "being repaired"),
+        (report.count(Outcome::Repairable), "to repair"),
+        (report.count(Outcome::Held), "held"),
+        (report.count(Outcome::Failed), "failed"),
+        (report.count(Outcome::Error), "with errors"),
+        (undeployable, "cannot be deployed"),
+        (report.count(Outcome::Healthy) - undeployable, "healthy"),
     ];
-    let counts = counts.iter().map(|(outcome, label)| (report.count(*outcome), label));
-    let counts: Vec<_> = counts
-        .filter(|(count, _)| *count > 0)
-        .map(|(count, label)| format!("{count} {label}"))
-        .collect();
+    let counts = counts.iter().filter(|(count, _)| *count > 0);
+    let counts: Vec<_> = counts.map(|(count, label)| format!("{count} {label}")).collect();
     let counts = if counts.is_empty() { "no stacks".into() } else { counts.join(", ") };
     let deleted = match report.stacks.iter().map(deleted_parameters).sum() {
         0 => String::new(),
@@ -32,35 +31,63 @@ pub(super) fn report(page: &mut Page, report: &Report, title: &str) {
 }
 
 fn deleted_parameters(entry: &Entry) -> usize {
-    let codes = entry.notes.iter().map(|note| note.code);
-    codes.filter(|code| *code == NoteCode::OwnedMissing).count()
+    count_notes(entry, NoteCode::OwnedMissing)
 }
 
-pub(super) fn entry(page: &mut Page, entry: &Entry) {
-    let mut summary = Vec::new();
-    for (state, adjective) in
-        [(PinState::Stale, "stale"), (PinState::Missing, "missing"), (PinState::Behind, "older")]
-    {
-        match entry.pins.iter().filter(|pin| pin.state == state).count() {
-            0 => {}
-            count => summary.push(counted(count, &format!("{adjective} pin"))),
+fn count_notes(entry: &Entry, code: NoteCode) -> usize {
+    entry.notes.iter().filter(|note| note.code == code).count()
+}
+
+fn only_lacks_inputs(entry: &Entry) -> bool {
+    entry.outcome == Outcome::Healthy && entry.has_note(NoteCode::InputMissing)
+}
+
+/// Such as `1 stale pin` and `2 kept values`.
+fn findings(entry: &Entry) -> Vec<String> {
+    let pins = |state| entry.pins.iter().filter(move |pin| pin.state == state);
+    let kept = pins(PinState::Behind).filter(|pin| pin.kept.is_some()).count();
+    let counts = [
+        (pins(PinState::Stale).count(), "stale pin"),
+        (pins(PinState::Missing).count(), "missing pin"),
+        (pins(PinState::Behind).count() - kept, "older pin"),
+        (kept, "kept value"),
+        (entry.inputs.len(), "overwritten input"),
+        (count_notes(entry, NoteCode::InputMissing), "unusable input"),
+        (deleted_parameters(entry), "deleted parameter"),
+    ];
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    counts.map(|(count, noun)| counted(count, noun)).collect()
+}
+
+fn headline(page: &mut Page, entry: &Entry) {
+    let (outcome, tone) = match entry.outcome {
+        // Their pins are healthy, but the word would read as "nothing to do".
+        _ if only_lacks_inputs(entry) => (Some("cannot be deployed".into()), Tone::Caution),
+        Outcome::Healthy if deleted_parameters(entry) > 0 => (None, Tone::Caution),
+        Outcome::Repairable if entry.keeps_values() => {
+            (Some("repairable by keeping the deployed value".into()), Tone::Strong)
         }
-    }
-    // Its pins are healthy, but the word would read as "nothing to do".
-    let deleted = deleted_parameters(entry);
-    summary.push(match entry.outcome {
-        Outcome::Healthy if deleted > 0 => counted(deleted, "deleted parameter"),
-        outcome => outcome.to_string(),
-    });
-    let tone = match entry.outcome {
-        Outcome::Healthy if deleted > 0 => Tone::Caution,
+        Outcome::Repaired if entry.keeps_values() => {
+            (Some("repaired by keeping the deployed value".into()), Tone::Good)
+        }
+        outcome => (Some(outcome.to_string()), tone_of(outcome)),
+    };
+    let mut summary = findings(entry);
+    summary.extend(outcome);
+    page.line(0, tone, &format!("{}: {}", entry.name, summary.join(", ")));
+}
+
+pub(super) fn tone_of(outcome: Outcome) -> Tone {
+    match outcome {
         Outcome::Healthy | Outcome::Repaired => Tone::Good,
         Outcome::Repairable | Outcome::Repairing => Tone::Strong,
         Outcome::Held => Tone::Caution,
         Outcome::Failed | Outcome::Error => Tone::Bad,
-    };
-    page.line(0, tone, &format!("{}: {}", entry.name, summary.join(", ")));
+    }
+}
 
+pub(super) fn entry(page: &mut Page, entry: &Entry) {
+    headline(page, entry);
     for pin in &entry.pins {
         page.line(2, Tone::Plain, &pin.to_string());
     }

@@ -3,16 +3,20 @@
 use std::collections::BTreeSet;
 
 use super::args::Repair;
-use super::page::Page;
+use super::page::{Page, Tone};
 use super::session::Session;
 use super::{Exit, Failure, render};
-use crate::model::{Awaits, Entry, Outcome, Report};
+use crate::model::{Awaits, Entry, Outcome, Phase, Report, StackId};
 use crate::plan::{Overwrites, Policy};
 use crate::reconcile::{Goal, Run, Target};
 
 pub(super) async fn plan(session: &Session, options: &Repair) -> Result<Exit, Failure> {
-    let (run, _) = first_pass(session, options, Goal::Plan).await?;
-    show(session, &run.report(), "Plan")
+    let report = first_pass(session, options, Goal::Plan).await?.0.report();
+    show(session, &report, "Plan")?;
+    if !options.terms.latest && !session.json {
+        mention_overwrites(session, options, &report).await?;
+    }
+    Ok(Exit::of_plan(&report))
 }
 
 pub(super) async fn repair(session: &Session, options: &Repair) -> Result<Exit, Failure> {
@@ -38,11 +42,7 @@ pub(super) async fn repair(session: &Session, options: &Repair) -> Result<Exit, 
         true => preview.eprint(),
         false => preview.print()?,
     }
-    let question = match targets.as_slice() {
-        [only] => format!("Update {}?", only.name()),
-        several => format!("Update {} stacks?", several.len()),
-    };
-    let confirmed = session.confirm(&question).await;
+    let confirmed = session.confirm(&question(&targets)).await;
     if !matches!(confirmed, Ok(true)) {
         session.show(&report, |_| {})?;
         return confirmed.map(|_| Exit::of(&report));
@@ -65,13 +65,70 @@ async fn first_pass(
         return Err(Failure::new("--source is one stack's template: name exactly one STACK"));
     }
     let mut policy = session.policy(&options.terms)?;
-    let targets = Target::named(&options.stacks);
+    let mut targets = Target::named(&options.stacks);
+    if options.if_exists {
+        targets = existing(session, targets).await?;
+        // A run with no targets would take the whole account.
+        if targets.is_empty() {
+            return Ok((Run::default(), policy));
+        }
+    }
     let parameters: BTreeSet<_> = options.parameters.iter().cloned().collect();
     if let Overwrites::Latest(names) = &mut policy.overwrites {
         names.clone_from(&parameters);
     }
     let run = session.run(goal, &policy, parameters, targets).await?;
     Ok((run, policy))
+}
+
+async fn existing(session: &Session, named: Vec<Target>) -> Result<Vec<Target>, Failure> {
+    let mut existing = Vec::new();
+    for target in named {
+        if session.engine.aws.phase(&target.stack).await? == Phase::Absent {
+            let text = format!("There is no stack {} yet.", target.name());
+            Page::aside().line(0, Tone::Plain, &text).eprint();
+        } else {
+            existing.push(target);
+        }
+    }
+    Ok(existing)
+}
+
+fn question(targets: &[Target]) -> String {
+    let what = match targets {
+        [only] => only.name().to_owned(),
+        several => format!("{} stacks", several.len()),
+    };
+    match targets.iter().find_map(|target| StackId::parse(&target.stack)) {
+        Some(id) => format!("Update {what} in account {}, {}?", id.account(), id.region()),
+        None => format!("Update {what}?"),
+    }
+}
+
+/// Someone who has overwritten a parameter may wonder why its stacks are healthy.
+async fn mention_overwrites(
+    session: &Session,
+    options: &Repair,
+    report: &Report,
+) -> Result<(), Failure> {
+    let stays_behind = |entry: &&Entry| entry.pins.iter().any(|pin| !pin.needs_attention());
+    let text = match report.behind + report.stacks.iter().filter(stays_behind).count() {
+        0 => return Ok(()),
+        1 => "1 stack has an older value than Parameter Store".to_owned(),
+        count => format!("{count} stacks have older values than Parameter Store"),
+    };
+    let parameters = options.parameters.iter().map(|name| format!("/{}", name.key()));
+    let parameters: Vec<_> = parameters.collect();
+    let mut words = vec!["plan"];
+    words.extend(options.stacks.iter().map(String::as_str));
+    words.push("--latest");
+    words.extend(parameters.iter().flat_map(|name| ["--parameter", name]));
+    if options.if_exists {
+        words.push("--if-exists");
+    }
+    let mut page = Page::new();
+    page.blank().line(0, Tone::Plain, &format!("{text}, which blocks nothing."));
+    page.command(0, "To see what the latest would change", &session.command(words).await).print()
 }
 
 fn can_go_ahead(entry: &Entry) -> bool {

@@ -4,39 +4,46 @@ use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use etcetera::BaseStrategy;
 use futures::channel::oneshot;
 use serde::Serialize;
 
 use super::Failure;
-use super::args::{Common, Terms};
+use super::args::{Command, Common, Terms};
+use super::installation::{Installed, Search};
 use super::page::{self, Page, Tone};
 use super::progress::Progress;
-use crate::aws::{Aws, Kind};
-use crate::model::{Name, StackId};
+use crate::aws::{Aws, Bucket, Kind};
+use crate::catalog::Denied;
+use crate::model::{Name, StackId, shell_command};
 use crate::plan::{Actor, Keeping, Overwrites, Policy};
 use crate::reconcile::{Coverage, Engine, Found, Goal, Request, Run, Target, Visit};
 use crate::template::{self, Template};
+
+const WITHOUT_FINGERPRINTS: &str = "Carrying on without fingerprints, so more may be held.";
 
 pub(super) struct Session {
     pub engine: Engine,
     pub json: bool,
     pub profile: Option<String>,
     pub progress: Arc<Progress>,
-    has_bucket: bool,
+    /// With a bucket given, only `status` looks.
+    pub installed: Installed,
+    pub bucket: Option<String>,
+    warnings: Mutex<BTreeSet<String>>,
     /// The options that a suggested command has to repeat.
     options: Vec<String>,
 }
 
 impl Session {
-    pub async fn open(common: Common, stack: Option<&str>) -> Result<Self, Failure> {
+    pub async fn open(common: Common, command: &Command) -> Result<Self, Failure> {
         let Common { json, region, account, profile, bucket } = common;
-        let id = stack.and_then(StackId::parse);
+        let id = command.stack().and_then(StackId::parse);
         let region = region.as_deref().or(id.as_ref().map(StackId::region));
         let share = Common::share().map_err(Failure)?;
-        let aws = Aws::for_operator(region, profile.as_deref(), share).await;
+        let aws = Arc::new(Aws::for_operator(region, profile.as_deref(), share).await);
         if aws.region().is_none() {
             return Err(Failure::new(
                 "no AWS region is set: pass --region, set AWS_REGION, or give the profile one",
@@ -58,28 +65,71 @@ impl Session {
         let options =
             given.flat_map(|(flag, value)| value.iter().flat_map(|v| [flag.into(), v.clone()]));
         let options = options.collect();
-        let bucket = match bucket {
-            Some(bucket) => Some(bucket),
-            None => match aws.output("ssm-pin", "Bucket").await {
-                // A pipeline's role may see only its own stacks.
-                Err(error) if error.kind == Kind::Denied => None,
-                found => found?,
-            },
+        let installed = match (command, &bucket) {
+            (Command::Status, _) => Installed::find(&aws, Search::Everywhere).await?,
+            (_, None) => Installed::find(&aws, Search::ByName).await?,
+            (_, Some(_)) => Installed::Hidden,
         };
+        let mut bucket = bucket.or_else(|| Some(installed.installation()?.bucket.clone()));
+        if let Some(name) = &bucket
+            && Bucket::new(aws.clone(), name.clone()).is_gone().await
+        {
+            print_warning(&format!("the bucket {name} does not exist. {WITHOUT_FINGERPRINTS}"));
+            bucket = None;
+        }
 
-        let home = etcetera::choose_base_strategy();
+        let home = etcetera::choose_base_strategy().ok();
+        let cache = home.as_ref().map(|home| home.cache_dir().join("ssm-pin"));
         let state = home.map(|home| home.state_dir().unwrap_or_else(|| home.data_dir()));
-        let state = state.map_or_else(|_| ".ssm-pin".into(), |state| state.join("ssm-pin"));
+        let state = state.map_or_else(|| ".ssm-pin".into(), |state| state.join("ssm-pin"));
         let progress = Arc::new(Progress::default());
         let listener = progress.clone();
+        let engine = Engine::for_operator(aws, bucket.clone(), state, move |a| listener.note(a));
         Ok(Self {
-            has_bucket: bucket.is_some(),
-            engine: Engine::for_operator(Arc::new(aws), bucket, state, move |a| listener.note(a)),
+            engine: engine.caching_in(cache),
             json,
             profile,
-            options,
             progress,
+            installed,
+            bucket,
+            warnings: Mutex::default(),
+            options,
         })
+    }
+
+    /// On standard error, and only once.
+    pub fn warn(&self, warning: &str) {
+        let mut given = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if given.insert(warning.to_owned()) {
+            print_warning(warning);
+        }
+    }
+
+    pub async fn warn_of_denials(&self) {
+        let (Some(catalog), Some(bucket)) = (&self.engine.catalog, &self.bucket) else {
+            return;
+        };
+        for denied in catalog.take_denials().await {
+            let what = match denied {
+                Denied::Bucket => format!("the bucket {bucket} (s3:GetObject, s3:ListBucket)"),
+                Denied::FingerprintKey => {
+                    format!("{} (ssm:GetParameters)", Name::fingerprint_key())
+                }
+            };
+            self.warn(&format!("these credentials may not read {what}. {WITHOUT_FINGERPRINTS}"));
+        }
+    }
+
+    /// `ssm-pin` and these words, for this account and region.
+    pub async fn command(&self, mut words: Vec<&str>) -> String {
+        let aws = &self.engine.aws;
+        let account = aws.account().await;
+        let mut place = vec!["--region", aws.region().unwrap_or_default()];
+        if let Ok(account) = &account {
+            place.extend(["--account", account]);
+        }
+        words.insert(0, "ssm-pin");
+        shell_command(words.into_iter().chain(place).chain(self.options.iter().map(String::as_str)))
     }
 
     pub fn policy(&self, terms: &Terms) -> Result<Policy, Failure> {
@@ -99,7 +149,7 @@ impl Session {
             keeping: if terms.keep { Keeping::Always } else { Keeping::Never },
             quiet: 0,
             expected: terms.expect.clone(),
-            has_bucket: self.has_bucket,
+            has_bucket: self.bucket.is_some(),
         })
     }
 
@@ -130,6 +180,7 @@ impl Session {
             return Err(Failure::of_credentials(error));
         }
 
+        self.warn_of_denials().await;
         let mut errors = Page::aside();
         for entry in run.visits.iter().filter_map(Visit::entry) {
             if let Some(error) = &entry.error {
@@ -196,7 +247,14 @@ impl Session {
     }
 }
 
+fn print_warning(warning: &str) {
+    Page::aside().line(0, Tone::Caution, &format!("warning: {warning}")).eprint();
+}
+
 fn read_source(path: &Path) -> Result<Template, Box<dyn std::error::Error>> {
+    if path == Path::new("TEMPLATE") && !path.is_file() {
+        return Err("replace this word with the file that the stack was deployed from".into());
+    }
     let mut bytes = Vec::new();
     File::open(path)?.take(template::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     if bytes.len() > template::MAX_BYTES {

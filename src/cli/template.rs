@@ -9,12 +9,12 @@ use serde_json::json;
 use super::page::{self, Page, Tone};
 use super::session::Session;
 use super::{Exit, Failure, args, render};
-use crate::model::Outcome;
+use crate::model::{OUR_PATH, Outcome};
 use crate::plan::{self, Occasion, Policy};
 use crate::reconcile::Copies;
 
-const ADVICE: &str = "Upload it as a direct update, not a change set, and keep the current value \
-                      of every stack parameter.";
+const ADVICE: &str = "To use it, update the stack directly: a change set would fail on the old \
+                      pins. Keep the current value of every stack parameter.";
 
 pub(super) async fn write(session: &Session, options: &args::Template) -> Result<Exit, Failure> {
     // Whoever uploads it brings their own bucket.
@@ -43,6 +43,18 @@ pub(super) async fn write(session: &Session, options: &args::Template) -> Result
             summary.line(0, Tone::Strong, &format!("Wrote {name}. {ADVICE}"))
         }
     };
+    if text.is_some() && entry.outcome == Outcome::Held {
+        summary.line(
+            0,
+            Tone::Caution,
+            "Nothing will stop that update: read the holds above first.",
+        );
+    }
+    let copies = corrected.as_ref().map_or(0, |corrected| corrected.copies.len());
+    if copies > 0 {
+        let values = render::counted(copies, "kept value");
+        summary.line(0, Tone::Plain, &format!("It reads {values}, now in place under {OUR_PATH}."));
+    }
     summary.eprint();
 
     let printed = if options.output.is_none() { text } else { None };

@@ -116,6 +116,12 @@ impl Function {
             return Ok(Announced::Earlier);
         }
 
+        if let Some(catalog) = catalog
+            && matches!(news, News::Repaired | News::Failed)
+            && let Err(error) = catalog.log_repair(&id, entry).await
+        {
+            tracing::warn!(stack = entry.id, %error, "`ssm-pin status` will not list its repair");
+        }
         if let Some(topic) = &self.config.topic_arn {
             let outcome = entry.outcome.to_string();
             let attributes = [

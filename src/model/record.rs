@@ -1,4 +1,4 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +18,9 @@ pub struct Record {
     pub reads: BTreeSet<String>,
     /// The parameters that are its own resources.
     pub owns: BTreeSet<Name>,
+    /// Versions of those that have the declared value. Only the command looks, and notes this.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub as_declared: BTreeMap<Name, Pin>,
     /// `versioned` leaves out a reference whose name was built from a parameter's value.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub partial: bool,
@@ -54,6 +57,7 @@ impl Record {
             versioned: BTreeSet::new(),
             reads: BTreeSet::new(),
             owns: BTreeSet::new(),
+            as_declared: BTreeMap::new(),
             partial: false,
             unpinned: BTreeSet::new(),
             hides_inputs: false,

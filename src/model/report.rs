@@ -141,6 +141,8 @@ impl Entry {
             .any(|hold| hold.waiver().is_none() && hold.code != Code::Permissions)
         {
             "Once that is put right"
+        } else if self.command.as_ref().is_some_and(|it| it.contains("--source TEMPLATE")) {
+            "To go ahead, with your template's file in place of TEMPLATE"
         } else {
             "To go ahead"
         }

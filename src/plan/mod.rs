@@ -46,7 +46,7 @@ pub use need::{Answer, Fact, Need, Parameters, Stop};
 pub use overwrites::Overwrites;
 pub use policy::{Actor, Form, Mode, Occasion, Policy};
 pub use restoration::restoration;
-pub use survey::{Health, Survey, Thoroughness, health, survey};
+pub use survey::{Health, Survey, Thoroughness, health, owned_as_declared, survey};
 pub use tree::{Descendant, as_descendant, children};
 pub use usage::{usage, used_parameters};
 pub use verdict::{Corrected, Findings, Held, OurOperation, Ready, Stopped, Verdict};

@@ -66,6 +66,19 @@ pub fn survey(facts: &Facts) -> Answer<Survey> {
     Ok(Survey { record, versions })
 }
 
+/// The versions of the stack's own parameters, if there is nothing to say about any of them.
+pub fn owned_as_declared(facts: &Facts) -> Answer<BTreeMap<Name, Pin>> {
+    let mut versions = BTreeMap::new();
+    if owned::notes(facts, &Policy::operator())?.is_empty() {
+        for owned in owned::all(facts)? {
+            if let Some(found) = facts.parameters.latest(&owned.name)? {
+                versions.insert(owned.name, found.pin);
+            }
+        }
+    }
+    Ok(versions)
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Health {
     /// A pin is stale or missing.
@@ -103,11 +116,13 @@ pub fn health(
     let rules = Rules { overwrites: &policy.overwrites, declared: &record.follows };
     let mut is_suspect = record.partial
         || !record.owns_hidden.is_empty()
-        || (record.hides_inputs && (rules.follows_any() || thoroughness == Thoroughness::Thorough))
-        // The command compares the values of owned parameters with the template.
-        || (policy.is_operator() && !record.owns.is_empty());
+        || (record.hides_inputs && (rules.follows_any() || thoroughness == Thoroughness::Thorough));
     for name in &record.owns {
-        is_suspect |= parameters.latest(name)?.is_none();
+        is_suspect |= match parameters.latest(name)? {
+            // The command compares the values of owned parameters with the template.
+            Some(found) => policy.is_operator() && record.as_declared.get(name) != Some(&found.pin),
+            None => true,
+        };
     }
     for pin in &pins {
         is_suspect |= pin.state == PinState::Behind && thoroughness == Thoroughness::Thorough;

@@ -16,6 +16,7 @@ mod scan;
 mod screen;
 mod slow_start;
 mod tree;
+mod unused;
 mod usage;
 mod visit;
 mod wait;
@@ -29,7 +30,7 @@ use tokio::sync::{Mutex, Semaphore};
 use tokio::time::{Instant, timeout_at};
 
 use crate::aws::{Aws, Bucket, Kind, Polling};
-use crate::catalog::{Backups, Catalog};
+use crate::catalog::{Backups, Cache, Catalog};
 use crate::model::{Millis, RepairKind, Schema, Trials};
 use admission::Admission;
 
@@ -39,6 +40,7 @@ pub use error::Error;
 pub use request::{Cause, Goal, Request, Scope, Target, Wait};
 pub use run::Run;
 pub use scan::Scan;
+pub use unused::UnusedCopies;
 
 /// Enough to keep the pacers full when calls are slow, and to keep large templates few.
 const STACKS_AT_ONCE: usize = 8;
@@ -67,6 +69,8 @@ pub struct Engine {
     pub scope: Scope,
     /// Only the function maintains the catalog and starts slowly. An operator's commands read it.
     is_function: bool,
+    /// The command's own records.
+    cache: Option<Cache>,
     backups: Backups,
     schemas: Mutex<BTreeMap<String, CachedSchema>>,
     trials: Mutex<BTreeMap<RepairKind, Trials>>,
@@ -88,6 +92,7 @@ impl Engine {
             aws,
             scope,
             is_function: true,
+            cache: None,
             schemas: Mutex::default(),
             trials: Mutex::default(),
             unimported: Mutex::default(),
@@ -110,6 +115,11 @@ impl Engine {
         engine.backups.directory = Some(directory);
         engine.on_activity = Box::new(on_activity);
         engine
+    }
+
+    /// Keeps what it learns of each stack in `directory`, for later runs.
+    pub fn caching_in(self, directory: Option<PathBuf>) -> Self {
+        Self { cache: directory.map(Cache::new), ..self }
     }
 
     /// The catalog, if this engine is the one that writes it.

@@ -20,6 +20,7 @@ impl Engine {
         let mut observation = self.observe(stack, &request.policy).await?;
         let survey = self.decide(&mut observation, plan::survey).await?;
         visiting.coverage = Some(self.catalogue(&observation.facts.stack, &survey).await);
+        self.cache(&mut observation, &survey).await;
 
         if visiting.target.names_its_descendants() {
             visiting.children = self.decide(&mut observation, plan::children).await?;
@@ -54,6 +55,20 @@ impl Engine {
             Err(Error::Refused(reason.into()))
         } else {
             Ok(None)
+        }
+    }
+
+    async fn cache(&self, observation: &mut Observation, survey: &Survey) {
+        // The template of a busy stack may yet be rolled back.
+        if let Some(cache) = &self.cache
+            && observation.facts.stack.phase() != Phase::Busy
+        {
+            let mut record = survey.record.clone();
+            // If they cannot be read, the plan will say so.
+            if let Ok(versions) = self.decide(observation, plan::owned_as_declared).await {
+                record.as_declared = versions;
+            }
+            cache.store(record, observation.facts.stack.revision.clone());
         }
     }
 

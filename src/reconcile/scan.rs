@@ -91,6 +91,9 @@ impl Engine {
             }
         }
 
+        if let Some(cache) = &self.cache {
+            cache.prune();
+        }
         run.scanned = !scan.has_gaps;
         // A stack that was passed over is being deployed, and its status event is on the way.
         if run.scanned
@@ -135,10 +138,7 @@ impl Engine {
             (true, false) => Thoroughness::Quick,
             (false, _) => request.thoroughness,
         };
-        let records = match &self.catalog {
-            Some(catalog) => catalog.records(&scan.listed).await,
-            None => vec![None; scan.listed.len()],
-        };
+        let records = self.records(&scan.listed).await;
         let stacks = scan.listed.iter().map(|(id, _)| id).zip(records);
         let screened = self.screen(request, stacks, thoroughness).await;
 
@@ -162,16 +162,8 @@ impl Engine {
             return Ok(());
         };
         let live = async {
-            let (mut live, mut token) = (Vec::new(), None);
-            loop {
-                let page = self.aws.stack_page(token.as_deref()).await?;
-                let ids = page.stacks.into_iter().map(|(id, _)| id);
-                live.extend(ids.map(|id| (id.clone(), self.scope.includes(id.name()))));
-                token = page.next;
-                if token.is_none() {
-                    return Ok(live);
-                }
-            }
+            let ids = self.aws.stacks().await?.into_iter().map(|(id, _)| id);
+            Ok(ids.map(|id| (id.clone(), self.scope.includes(id.name()))).collect())
         };
         Ok(catalog.tidy(live, self.aws.now()).await?)
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::future;
 
 use super::{CATALOG_PATIENCE, Cause, Engine, Request, STACKS_AT_ONCE, Target};
-use crate::model::{Listing, Lookup, Name, Record, StackId};
+use crate::model::{Listing, Lookup, Name, Record, Revision, StackId};
 use crate::plan::{self, Health, Need, Parameters, Stop, Thoroughness};
 
 /// How many calls may be refused in the search for the parameters that cannot be read.
@@ -62,6 +62,25 @@ impl Engine {
             }
             Err(_) => dependents.iter().map(|id| target(id, Health::Suspect)).collect(),
         }
+    }
+
+    /// The record of each stack at its revision: the command's own, or else the catalog's.
+    pub(super) async fn records(&self, stacks: &[(StackId, Revision)]) -> Vec<Option<Record>> {
+        let (mut records, mut lacking) = (Vec::new(), Vec::new());
+        for (id, revision) in stacks {
+            let cached = self.cache.as_ref().and_then(|cache| cache.record(id, revision));
+            if cached.is_none() {
+                lacking.push((id.clone(), revision.clone()));
+            }
+            records.push(cached);
+        }
+        if let Some(catalog) = &self.catalog {
+            let gaps = records.iter_mut().filter(|record| record.is_none());
+            for (gap, record) in gaps.zip(catalog.records(&lacking).await) {
+                *gap = record;
+            }
+        }
+        records
     }
 
     pub(super) async fn screen(

@@ -19,7 +19,9 @@ fn without_region(command: &mut Command) {
 async fn help_fits_80_columns_and_has_examples() {
     let rig = Rig::new().await;
     rig.snapshot("help", "--help").await.exits(0);
-    for command in "plan repair template uses restore explain selftest completions".split(' ') {
+    for command in
+        "plan repair status template uses restore explain selftest completions".split(' ')
+    {
         let narrow = |command: &mut Command| _ = command.env("COLUMNS", "80");
         let help = rig.run_with(&format!("{command} --help"), narrow).await;
         let help = help.exits(0).stdout;

@@ -1,8 +1,13 @@
 //! The command line, as a process.
 
+mod answers;
+mod cache;
+mod commands;
 mod configuration;
 mod explain;
 mod explain_advice;
+mod keep;
+mod latest;
 mod owned;
 #[cfg(target_os = "linux")]
 mod prompt;
@@ -10,6 +15,7 @@ mod repair;
 mod rig;
 mod selftest;
 mod source;
+mod status;
 #[cfg(target_os = "linux")]
 mod terminal;
 mod uses;

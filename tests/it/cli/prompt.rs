@@ -13,7 +13,8 @@ async fn yes_makes_the_repair_that_was_shown() {
         let rig = Rig::broken().await;
         let prompt = rig.prompt("repair app2").await;
         assert!(prompt.screen.contains("ChangeClientPassword"), "{}", prompt.screen);
-        assert!(prompt.screen.contains("Update app2?"), "{}", prompt.screen);
+        let question = "Update app2 in account 111122223333, us-east-1?";
+        assert!(prompt.screen.contains(question), "{}", prompt.screen);
         assert_eq!(rig.sim.count("UpdateStack"), 0);
 
         prompt.answer(yes).await.exits(0);

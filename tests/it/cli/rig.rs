@@ -4,12 +4,13 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use aws_sim::{AwsError, Fault, Server, Sim};
+use aws_sim::{AwsError, Deploy, Fault, Server, Sim};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 use tokio::process::{Child, Command};
 
 use crate::support::templates::{deploy_both, recreate_both};
+use crate::support::{BUCKET, World};
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_ssm-pin");
 pub const ACCESS_KEY: &str = "OPERATOR";
@@ -41,6 +42,26 @@ impl Rig {
         deploy_both(&rig.sim);
         recreate_both(&rig.sim);
         rig
+    }
+
+    /// Installs the function as `stack`, with no queue to wait for, and lets it sweep.
+    pub async fn install(&self, stack: &str) -> World {
+        let template = json!({
+            "Parameters": {
+                "Mode": {"Type": "String", "Default": "repair"},
+                "Paused": {"Type": "String", "Default": "false"},
+            },
+            "Resources": {"Handle": {"Type": "AWS::CloudFormation::WaitConditionHandle"}},
+            "Outputs": {"Bucket": {"Value": BUCKET}, "Version": {"Value": "9.8.7"}},
+        });
+        self.sim.deploy(Deploy::new(stack, template.to_string())).unwrap();
+        self.sim.create_bucket(BUCKET);
+        let mut function = World::bare(self.sim.clone());
+        function.set("SSM_PIN_BUCKET", BUCKET);
+        function.set("SSM_PIN_TOPIC_ARN", &self.sim.create_topic("ssm-pin"));
+        function.set("SSM_PIN_API_SHARE", "1000");
+        function.start().await;
+        function
     }
 
     pub fn path(&self, file: &str) -> PathBuf {
@@ -180,6 +201,16 @@ impl Done {
         serde_json::from_str(&self.stdout).unwrap_or_else(|e| panic!("{e}: {}", self.stderr))
     }
 
+    /// Either stream has each of these.
+    #[track_caller]
+    pub fn says(self, phrases: &[&str]) -> Self {
+        let text = format!("{}{}", self.stdout, self.stderr);
+        for phrase in phrases {
+            assert!(text.contains(phrase), "no {phrase:?} in:\n{text}");
+        }
+        self
+    }
+
     /// It failed with nothing but one line on standard error, which has `phrase`.
     #[track_caller]
     pub fn fails_saying(self, phrase: &str) {
@@ -192,4 +223,13 @@ impl Done {
 /// The arguments of a command that a report suggests.
 pub fn suggested(command: &Value) -> &str {
     command.as_str().unwrap().strip_prefix("ssm-pin ").unwrap()
+}
+
+/// The arguments of each command that a page or a notice sets out to be pasted.
+pub fn printed_commands(text: &str) -> Vec<String> {
+    let commands = text.lines().filter_map(|line| {
+        let (label, arguments) = line.split_once(" ssm-pin ")?;
+        (label.ends_with(':') || label.trim().is_empty()).then(|| arguments.to_owned())
+    });
+    commands.collect()
 }
