@@ -114,8 +114,8 @@ async fn mention_overwrites(
     let stays_behind = |entry: &&Entry| entry.pins.iter().any(|pin| !pin.needs_attention());
     let text = match report.behind + report.stacks.iter().filter(stays_behind).count() {
         0 => return Ok(()),
-        1 => "1 stack has an older value than Parameter Store".to_owned(),
-        count => format!("{count} stacks have older values than Parameter Store"),
+        1 => "1 stack is on an older version of a parameter".to_owned(),
+        count => format!("{count} stacks are on older versions of parameters"),
     };
     let parameters = options.parameters.iter().map(|name| format!("/{}", name.key()));
     let parameters: Vec<_> = parameters.collect();

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::page::{self, Page, Tone};
 use super::session::Session;
 use super::{Exit, Failure, args, render};
-use crate::model::{OUR_PATH, Outcome};
+use crate::model::{NoteCode, OUR_PATH, Outcome};
 use crate::plan::{self, Occasion, Policy};
 use crate::reconcile::Copies;
 
@@ -54,6 +54,11 @@ pub(super) async fn write(session: &Session, options: &args::Template) -> Result
     if copies > 0 {
         let values = render::counted(copies, "kept value");
         summary.line(0, Tone::Plain, &format!("It reads {values}, now in place under {OUR_PATH}."));
+    }
+    if copies > 0 && entry.has_note(NoteCode::KeptUnproven) {
+        let text = "Only `ssm-pin repair --keep` stops an update whose copy is wrong: an upload by \
+                    hand would deploy it.";
+        summary.line(0, Tone::Caution, text);
     }
     summary.eprint();
 

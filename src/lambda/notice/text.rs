@@ -29,12 +29,16 @@ pub(super) fn subject(news: News, id: &StackId) -> String {
 }
 
 fn meaning(news: News, entry: &Entry) -> String {
+    const GIVEN_UP: &str = "The update did not complete, and ssm-pin will not try again by itself.";
     let state = if entry.is_blocked() {
         "It cannot be deployed until it is repaired."
     } else {
         "It can be deployed, but does not have a parameter's new value."
     };
     match news {
+        News::Repaired if entry.has_note(NoteCode::InputMissing) => {
+            "It still cannot be deployed, because of another parameter: see the notes.".into()
+        }
         News::Repaired if entry.has_note(NoteCode::NotLive) => {
             "It can be deployed, but the new value is not live yet: see the notes.".into()
         }
@@ -44,9 +48,10 @@ fn meaning(news: News, entry: &Entry) -> String {
                 .into()
         }
         News::Repaired => "It can be deployed. There is nothing to do.".into(),
-        News::Failed => "The update did not complete, and ssm-pin will not try again by itself.".into(),
+        News::Failed if entry.is_blocked() => format!("It still cannot be deployed. {GIVEN_UP}"),
+        News::Failed => GIVEN_UP.into(),
         News::Held => format!("{state} Nothing was changed."),
-        News::Repairable => format!("{state} That is safe, but the mode says only to report it."),
+        News::Repairable => format!("{state} The repair is safe, but the mode says only to report it."),
         News::Error => {
             "ssm-pin could not check or repair it, and cannot until this error is put right.".into()
         }
@@ -78,10 +83,10 @@ pub(super) fn body(news: News, entry: &Entry, id: &StackId) -> String {
         News::Failed => "It was to change",
         _ => "The repair would change",
     };
-    let reasons = entry.reasons.iter().map(|hold| format!("{}: {}", hold.code, hold.message));
+    let reasons = entry.reasons.iter().map(|hold| format!("[{}] {}", hold.code, hold.message));
     section("Parameters", entry.parameter_lines());
     section(changes_title, entry.effects.lines());
-    section("Why that waits", reasons.collect());
+    section("Why it is held", reasons.collect());
     section("Error", entry.error.iter().cloned().collect());
     section("Notes", entry.notes.iter().map(|note| note.message.clone()).collect());
     section("Templates before the update", entry.backup.iter().cloned().collect());
@@ -94,17 +99,43 @@ pub(super) fn body(news: News, entry: &Entry, id: &StackId) -> String {
     text
 }
 
+/// It says what the command's waivers give up, since it may be pasted with the rest unread.
 fn command_title(news: News, entry: &Entry) -> String {
-    const NAMED: usize = 5;
-    let destructive = entry.reasons.iter().filter(|hold| hold.code == Code::Replacement);
-    let destroyed: Vec<_> = destructive.filter_map(|hold| hold.resource.as_deref()).collect();
     let purpose = match news {
         News::Failed => "To see why",
         _ => entry.purpose_of_command(),
     };
-    match destroyed.len() {
-        0 => purpose.to_owned(),
-        1..=NAMED => format!("{purpose} (this REPLACES or DELETES {})", destroyed.join(", ")),
-        count => format!("{purpose} (this REPLACES or DELETES {count} resources)"),
+    if !entry.command.as_ref().is_some_and(|command| command.contains("--allow")) {
+        return purpose.to_owned();
+    }
+    let mut costs = Vec::new();
+    if let Some(resources) = held_for(entry, Code::Replacement) {
+        costs.push(format!("REPLACES or DELETES {resources}"));
+    }
+    if let Some(resources) = held_for(entry, Code::Drifted) {
+        costs.push(format!("UNDOES any change made by hand to {resources}"));
+    }
+    if entry.reasons.iter().any(|hold| hold.code == Code::Placeholder) {
+        costs.push("DEPLOYS the stand-in".to_owned());
+    }
+    if entry.reasons.iter().any(|hold| hold.code == Code::PendingChangeSet) {
+        costs.push("VOIDS the change set".to_owned());
+    }
+    if costs.is_empty() {
+        purpose.to_owned()
+    } else {
+        format!("{purpose} (this {})", costs.join(", and "))
+    }
+}
+
+/// The resources with this hold, by name if they are few.
+fn held_for(entry: &Entry, code: Code) -> Option<String> {
+    const NAMED: usize = 5;
+    let holds = entry.reasons.iter().filter(|hold| hold.code == code);
+    let resources: Vec<_> = holds.filter_map(|hold| hold.resource.as_deref()).collect();
+    match resources.len() {
+        0 => None,
+        1..=NAMED => Some(resources.join(", ")),
+        count => Some(format!("{count} resources")),
     }
 }

@@ -102,12 +102,25 @@ async fn every_command_in_a_plan_works() {
 async fn every_command_in_a_notice_works() {
     let notice = async |rig: &Rig, function: &mut World| {
         function.invoke(rig.sim.scheduled_event()).await.unwrap();
-        let notice = rig.sim.notifications().pop().expect("it should be announced");
-        println!("{}\n{}", notice.subject.unwrap_or_default(), notice.message);
-        notice.message
+        rig.sim.notifications().pop().expect("it should be announced").message
     };
     for trouble in HOLDS.into_iter().chain([Trouble::FailingUpdate, Trouble::OnlyReported]) {
         trouble.try_each_command(notice).await;
+    }
+}
+
+#[tokio::test]
+async fn a_notice_says_what_its_waivers_give_up() {
+    for (trouble, cost) in [
+        (Trouble::Replacement, "(this REPLACES or DELETES Orders)"),
+        (Trouble::Drifted, "(this UNDOES any change made by hand to ChangeClientPassword)"),
+        (Trouble::Placeholder, "(this DEPLOYS the stand-in)"),
+        (Trouble::PendingChangeSet, "(this VOIDS the change set)"),
+    ] {
+        let (rig, mut function, _) = trouble.arises().await;
+        function.invoke(rig.sim.scheduled_event()).await.unwrap();
+        let notice = rig.sim.notifications().pop().unwrap().message;
+        assert!(notice.contains(cost), "{notice}");
     }
 }
 

@@ -67,7 +67,7 @@ async fn with_a_parameter_only_that_one_moves() {
 async fn plan_mentions_pins_that_are_behind_and_leads_to_latest() {
     let rig = overwritten(&[("one", &["PINNED"]), ("two", &["PINNED"])]).await;
     rig.snapshot("plan_behind", "plan").await.exits(0);
-    let done = rig.run("plan one").await.exits(0).says(&["1 stack has an older value"]);
+    let done = rig.run("plan one").await.exits(0).says(&["1 stack is on an older version"]);
     let latest = rig.run(&printed_commands(&done.stdout)[0]).await.exits(2);
     assert!(!latest.says(&["Plan: 1 to repair."]).stdout.contains("--latest"));
 }
