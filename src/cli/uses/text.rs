@@ -68,6 +68,12 @@ fn summary(page: &mut Page, users: &Users<Usage>) {
         let blocked = counted(blocked, "stack");
         let warning = format!("Recreating it with a new value would leave {blocked} blocked.");
         page.line(0, Tone::Bad, &warning);
+    } else if users.stacks.iter().any(|stack| !stack.uses.iter().all(Use::is_owner)) {
+        page.line(
+            0,
+            Tone::Faint,
+            "If it comes back as a type that a stack cannot read, that stack stays blocked.",
+        );
     }
 }
 
@@ -116,9 +122,11 @@ fn fate(page: &mut Page, stack: &Usage, forecast: &Forecast, repairer: Repairer)
             (Tone::Plain, "it is back: the next deploy from source reads it, not the copy")
         }
         (Fate::Deployable, _) => (Tone::Plain, "it is back, with the same type"),
-        (Fate::Repaired, Repairer::Function) => (Tone::Plain, "ssm-pin repairs the stack, unasked"),
+        (Fate::Repaired, Repairer::Function) => (Tone::Plain, "ssm-pin has repaired it by itself"),
         (Fate::Repaired, Repairer::Command) => (Tone::Plain, "you run `ssm-pin repair`"),
-        (Fate::Kept, _) => (Tone::Plain, "ssm-pin keeps the deployed value, unasked"),
+        (Fate::Kept, _) => {
+            (Tone::Plain, "ssm-pin has, by itself, pointed it at a copy of the deployed value")
+        }
         (Fate::Blocked, _) => (Tone::Bad, "a person acts"),
     };
     page.line(2, tone, &format!("Recreating it blocks deploys until {until}."));

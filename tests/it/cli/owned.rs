@@ -209,3 +209,17 @@ async fn restore_takes_lost_characters_from_the_source() {
     let description = rig.sim.parameter(NAME).unwrap().description;
     assert_eq!(description.as_deref(), Some("Les hôtes"));
 }
+
+#[tokio::test]
+async fn a_stack_that_failed_to_create_its_parameter_is_not_its_owner() {
+    let rig = Rig::new().await;
+    rig.sim.deploy(Deploy::new("shop", OWNER)).unwrap();
+    drop(rig.sim.deploy(Deploy::new("late", OWNER).parameter("Stage", "test")));
+    rig.sim.delete(NAME);
+    let found = rig.run(&format!("uses {NAME}")).await.exits(2).stdout;
+    assert!(found.contains("late: declares it as Hosts, but does not have it\n\n"), "{found}");
+    let restore = format!("restore {NAME} --yes");
+    rig.run(&format!("{restore} --stack late")).await.fails_saying("does not have it");
+    rig.run(&restore).await.exits(0);
+    assert_eq!(rig.sim.parameter(NAME).unwrap().value, "a.live,b.live");
+}

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use aws_sim::{Deploy, Put};
+use aws_sim::{Deploy, Dialect, Put};
 use serde_json::{Value, json};
 
 use super::rig::{BINARY, Rig, finish};
@@ -158,6 +158,56 @@ async fn a_kept_pin_is_a_pin_of_the_real_parameter() {
     assert_eq!(stack["after_recreate"], "deployable");
     assert_eq!(stack["changes"].as_array().unwrap().len(), 2);
     assert_eq!(rig.run("uses").await.stdout, format!("{KEY}: app2\n\nStacks use 1 parameter.\n"));
+}
+
+#[tokio::test]
+async fn a_secure_string_is_not_predicted_to_be_kept() {
+    let rig = Rig::new().await;
+    rig.sim.set_dialect(Dialect { pins_explicit_versions: true, ..Dialect::default() });
+    rig.sim.put_with(Put::new(KEY, "secret-old").secure());
+    let template = format!(
+        "Resources: {{Db: {{Type: 'AWS::RDS::DBInstance', Properties: {{MasterUserPassword: {}}}}}}}",
+        REFERENCE.replace("ssm:", "ssm-secure:")
+    );
+    rig.sim.deploy(Deploy::new("db", template).role(ROLE)).unwrap();
+    install(&rig).await;
+    let stack = forecast(&rig, &format!("{KEY} --bucket {BUCKET}")).await;
+    assert_eq!(stack["after_recreate"], "blocked");
+    assert!(stack["obstacle"].as_str().unwrap().contains("SecureString"), "{stack}");
+}
+
+#[tokio::test]
+async fn a_parent_is_blocked_by_a_child_that_would_take_the_new_value_with_it() {
+    for (read_by_child, fate) in [(KEY, "blocked"), ("/other", "repaired")] {
+        let rig = with_key().await;
+        rig.sim.put("/other", "secret-other");
+        let url = format!("https://artifacts.s3.amazonaws.com/{}.template", "ab".repeat(16));
+        let parent = format!(
+            "{APP}  Child: {{Type: 'AWS::CloudFormation::Stack', Properties: {{TemplateURL: '{url}'}}}}"
+        );
+        rig.sim.deploy(Deploy::new("app2", parent).role(ROLE)).unwrap();
+        let child = Deploy::new("app2-Child", reader(read_by_child)).nested_in("app2", "Child");
+        rig.sim.deploy(child).unwrap();
+        let predicted = forecast(&rig, KEY).await;
+        assert_eq!(predicted["after_recreate"], fate, "{predicted}");
+
+        rig.sim.recreate(KEY, "secret-new");
+        let planned = rig.run("plan app2 --json").await.json()["stacks"][0].clone();
+        assert_eq!(codes(&predicted), codes(&planned));
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn it_fits_a_terminal_of_80_columns() {
+    let rig = Rig::broken().await;
+    rig.sim.deploy(Deploy::new("reader", reader(KEY))).unwrap();
+    let binary = shlex::try_quote(BINARY).unwrap();
+    let line = format!("stty cols 80 rows 24; {binary} uses {KEY} {TABLE_NAME} /typo 2>/dev/null");
+    let mut script = rig.program("script");
+    script.args(["--quiet", "--return", "--command", &line, "/dev/null"]).env("NO_COLOR", "1");
+    let screen = finish(script.spawn().unwrap()).await.exits(2).stdout;
+    assert!(screen.lines().all(|line| line.len() <= 80), "{screen}");
 }
 
 #[tokio::test]
