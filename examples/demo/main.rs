@@ -1,6 +1,7 @@
 //! Plays the whole story through the real handler, against the simulator.
 //!
-//! `--serve [ADDRESS]` instead leaves the broken account on loopback, for trying the binaries.
+//! `--serve [ADDRESS]` instead leaves an account with two broken stacks on loopback, for trying
+//! the binaries.
 
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -10,9 +11,9 @@ use std::net::SocketAddr;
 
 use aws_sim::{Deploy, Sim};
 use clap::Parser;
-use ssm_pin::model::Outcome;
+use ssm_pin::model::{Entry, Outcome};
 use support::World;
-use support::templates::{APP, KEY, TABLE_NAME, deploy_both, recreate_both};
+use support::templates::{APP, REPORTS, deploy_all, deploy_both, recreate_all, recreate_both};
 
 #[derive(Parser)]
 struct Arguments {
@@ -34,41 +35,72 @@ async fn play() -> Result<(), Box<dyn Error>> {
     tokio::time::pause();
     let mut world = World::installed(Sim::new());
     let sim = world.sim.clone();
-    let pin = || sim.stack("app2").pins.join(", ");
     println!("This is a simulated account. Nothing here touches AWS.\n");
 
-    println!("1. Deploy app2 and orders. CloudFormation pins each reference:");
-    deploy_both(&sim);
+    println!("1. Deploy three stacks. CloudFormation pins each reference:");
+    deploy_all(&sim);
     world.start().await;
-    println!("     {}\n", pin());
+    for stack in sim.stack_names() {
+        show(&format!("{stack:8} {}", sim.stack(&stack).pins.join(", ")));
+    }
 
-    println!("2. Delete and recreate {KEY} and {TABLE_NAME}.\n");
-    recreate_both(&sim);
-
-    println!("3. Deploying app2 now fails:");
+    println!("\n2. Delete each parameter, and create it with a new value. Every deploy now fails:");
+    recreate_all(&sim);
     let refusal = sim.deploy(Deploy::new("app2", APP)).err();
-    println!("     {}\n", refusal.ok_or("the deploy should have failed")?);
+    show(&refusal.ok_or("the deploy should have failed")?);
 
-    println!("4. The events reach ssm-pin, which repairs app2:");
+    println!("\n3. The events reach ssm-pin. There are three endings.");
     world.run().await;
-    let repaired = world.entries("app2").pop().filter(|entry| entry.outcome == Outcome::Repaired);
-    for change in &repaired.ok_or("app2 should have been repaired")?.effects.changes {
-        println!("     {change}");
-    }
-    println!("     {}\n", pin());
+    rolled_out(&world)?;
+    kept(&world)?;
+    held(&world)
+}
 
-    sim.deploy(Deploy::new("app2", APP.replace("app2.zip", "app2-next.zip")))?;
-    println!("5. Deploying app2 succeeds: {}\n", sim.stack("app2").status);
-
-    println!("6. Repairing orders would replace its table. It is held, and this notice is sent:\n");
-    let notices = sim.notifications();
-    let held = notices.iter().find(|notice| notice.message.contains("orders is held"));
-    for line in held.ok_or("orders should have been held")?.message.lines() {
-        let options = textwrap::Options::new(100).initial_indent("     ");
-        let options = options.subsequent_indent("         ").break_words(false);
-        println!("{}", textwrap::fill(line, options).trim_end());
+fn rolled_out(world: &World) -> Result<(), Box<dyn Error>> {
+    println!("\n   Rolled out. In app2 the value is only a function's environment variable:");
+    let entry = repair_of(world, "app2")?;
+    for line in entry.parameter_lines().iter().chain(&entry.effects.lines()) {
+        show(line);
     }
+    world.sim.deploy(Deploy::new("app2", APP.replace("app2.zip", "app2-next.zip")))?;
+    show(&format!("Its next deploy succeeds: {}", world.sim.stack("app2").status));
     Ok(())
+}
+
+fn kept(world: &World) -> Result<(), Box<dyn Error>> {
+    println!(
+        "\n   Kept. In reports it would change a schedule, so the stack reads a copy of the old one:"
+    );
+    for line in repair_of(world, "reports")?.parameter_lines() {
+        show(&line);
+    }
+    let schedule = || world.sim.stack("reports").property("Nightly", "ScheduleExpression");
+    let before = schedule().unwrap_or_default();
+    world.sim.deploy(Deploy::new("reports", REPORTS))?;
+    let after = schedule().unwrap_or_default();
+    show(&format!("Nothing changes until its next deploy, which succeeds: {before} -> {after}"));
+    Ok(())
+}
+
+fn held(world: &World) -> Result<(), Box<dyn Error>> {
+    println!("\n   Held. In orders it would replace a table, so a person gets this notice:\n");
+    let notices = world.sim.notifications();
+    let held = notices.iter().find(|notice| notice.message.contains("orders is held"));
+    held.ok_or("orders should have been held")?.message.lines().for_each(show);
+    Ok(())
+}
+
+fn repair_of<'a>(world: &'a World, stack: &str) -> Result<&'a Entry, String> {
+    match world.entries(stack).pop() {
+        Some(entry) if entry.outcome == Outcome::Repaired => Ok(entry),
+        _ => Err(format!("{stack} should have been repaired")),
+    }
+}
+
+fn show(line: &str) {
+    let options = textwrap::Options::new(100).initial_indent("     ");
+    let options = options.subsequent_indent("         ").break_words(false);
+    println!("{}", textwrap::fill(line, options).trim_end());
 }
 
 async fn serve(address: SocketAddr) -> Result<(), Box<dyn Error>> {

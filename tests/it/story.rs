@@ -4,7 +4,9 @@ use aws_sim::{Deploy, Sim};
 use ssm_pin::model::{Code, Outcome};
 
 use crate::support::World;
-use crate::support::templates::{APP, deploy_both, recreate_both};
+use crate::support::templates::{
+    APP, REPORTS, deploy_all, deploy_both, recreate_all, recreate_both,
+};
 
 #[tokio::test(start_paused = true)]
 async fn a_recreated_parameter_no_longer_blocks_the_deploy() {
@@ -32,4 +34,24 @@ async fn a_recreated_parameter_no_longer_blocks_the_deploy() {
         assert!(sim.stack("orders").client_updates().is_empty());
         assert_eq!(sim.harm(), []);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_value_that_cannot_go_out_unasked_waits_for_the_owners_deploy() {
+    let sim = Sim::new();
+    let mut world = World::installed(sim.clone());
+    let schedule = || sim.stack("reports").property("Nightly", "ScheduleExpression").unwrap();
+    deploy_all(&sim);
+    world.start().await;
+    recreate_all(&sim);
+    sim.deploy(Deploy::new("reports", REPORTS)).unwrap_err();
+    world.run().await;
+
+    let outcome = |stack| world.entries(stack).pop().unwrap().outcome;
+    let expected = [Outcome::Repaired, Outcome::Repaired, Outcome::Held];
+    assert_eq!(["app2", "reports", "orders"].map(outcome), expected);
+    assert_eq!(schedule(), "rate(1 day)");
+    sim.deploy(Deploy::new("reports", REPORTS)).unwrap();
+    assert_eq!(schedule(), "rate(1 hour)");
+    assert_eq!(sim.harm(), []);
 }
