@@ -1,5 +1,6 @@
 //! The live module by itself: one declaration beside one reply from Cloud Control.
 
+mod agreement;
 mod drift;
 mod identifier;
 mod limits;
