@@ -4,17 +4,21 @@ use std::fmt::Debug;
 use std::fs::File;
 use std::ops::{Deref, DerefMut};
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 use std::time::Duration;
 
 use aws_sim::{AwsError, Config, Deploy, Dialect, Fault, HarmKind, Phase, Queue, Sim};
 use futures::FutureExt;
 use serde_json::{Value, json};
+use ssm_pin::aws::Share;
 use ssm_pin::model::Entry;
+use ssm_pin::plan::Policy;
+use ssm_pin::reconcile::{Cause, Engine, Goal, Request, Target};
 use tempfile::NamedTempFile;
 use tracing::subscriber::DefaultGuard;
 
 use crate::support::templates::ROLE;
-use crate::support::{BUCKET, FUNCTION_KEY, World};
+use crate::support::{BUCKET, FUNCTION_KEY, World, connect};
 
 pub const KEY: &str = "/key";
 /// Every value starts with `secret-`, so that a leak can be found.
@@ -223,6 +227,23 @@ impl Account {
     pub async fn ask(&mut self, action: &str, stack: &str) -> String {
         let payload = json!({"action": action, "stacks": [stack]});
         verdict(&self.invoke(payload).await.unwrap().stacks[0])
+    }
+
+    /// Repairs one stack as the command does, with an operator's rights and the installation's
+    /// bucket. Returns the [`verdict`].
+    pub async fn command(&self, stack: &str, options: impl FnOnce(&mut Policy)) -> String {
+        verdict(&self.command_entry(stack, options).await)
+    }
+
+    pub async fn command_entry(&self, stack: &str, options: impl FnOnce(&mut Policy)) -> Entry {
+        let mut policy = Policy { has_bucket: true, ..Policy::operator() };
+        options(&mut policy);
+        let aws = Arc::new(connect(&self.sim, "OPERATORKEY", Share::default()));
+        let state = tempfile::tempdir().unwrap();
+        let engine = Engine::for_operator(aws, Some(BUCKET.into()), state.path().into(), |_| {});
+        let request = Request::new(Goal::Repair, policy);
+        let run = engine.run(&request, vec![Target::new(stack, Cause::Named)]).await;
+        run.unwrap().report().stacks.remove(0)
     }
 
     /// The last that the function said of a stack.

@@ -178,7 +178,8 @@ impl Case {
         if !holds.is_empty() && !self.doomed {
             let (waivable, rest): (Vec<_>, Vec<_>) = holds.into_iter().partition(is_waivable);
             assert_safe_to_paste(entry.command.as_ref().unwrap(), &waivable, &rest);
-            waive(&mut account, name, &waivable, &rest).await;
+            let standing = self.variables.get("SSM_PIN_ALLOW").map_or("", String::as_str);
+            waive(&mut account, name, standing, &waivable, &rest).await;
         }
 
         let stack = sim.stack(name);
@@ -208,15 +209,22 @@ fn assert_safe_to_paste(command: &str, waivable: &[&str], rest: &[&str]) {
     }
 }
 
-/// Waives what can be, and expects the `rest` to hold.
-async fn waive(account: &mut Account, name: &str, waivable: &[&str], rest: &[&str]) {
+/// Waives what can be, beside the `standing` waivers, and expects the `rest` to hold.
+async fn waive(
+    account: &mut Account,
+    name: &str,
+    standing: &str,
+    waivable: &[&str],
+    rest: &[&str],
+) {
+    let allow = |more: String| format!("{standing},{more}").trim_start_matches(',').to_owned();
     let before = account.verdict(name);
     let elsewhere = Vec::from_iter(waivable_codes().iter().map(|code| format!("{code}:Elsewhere")));
-    account.set("SSM_PIN_ALLOW", &elsewhere.join(","));
+    account.set("SSM_PIN_ALLOW", &allow(elsewhere.join(",")));
     assert_eq!(account.ask("repair", name).await, before);
 
     if rest.is_empty() {
-        account.set("SSM_PIN_ALLOW", &waivable.join(","));
+        account.set("SSM_PIN_ALLOW", &allow(waivable.join(",")));
         account.ask("repair", name).await;
         // A waived `?` changes text on purpose, and nothing can say which.
         if waivable.iter().any(|waiver| waiver.starts_with("question-mark")) {

@@ -63,14 +63,36 @@ async fn damage_heals_within_a_day() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_stack_that_could_not_be_read_keeps_the_catalog_untrusted() {
+async fn a_stack_that_could_not_be_read_is_announced_and_catalogued_by_a_later_sweep() {
     let account = Account::new();
     account.fail("GetTemplate", usize::MAX, Fault::Error(AwsError::access_denied("no")));
     let mut account = account.serving([app("app")]).await;
-    assert_eq!(account.metric("SweepsCompleted"), 0);
+    assert_eq!(account.headlines(), ["app cannot be handled"]);
+    account.sim.put("/unused", OLD);
+    account.run().await;
+    assert_eq!(account.sim.count("ListStacks"), 0);
+
     account.sim.clear_hook();
+    account.sweep().await;
     account.recreate(NEW).await;
     account.assert_repaired("app");
+}
+
+#[tokio::test(start_paused = true)]
+#[ignore = "FAULT: the note of a deleted parameter has its name"]
+async fn a_deleted_name_that_was_built_from_a_value_is_not_stored() {
+    let account = Account::new();
+    account.sim.put("/tenant", "secret-tenant");
+    account.sim.put("/secret-tenant/other", OLD);
+    let more = "          OTHER: !Sub '{{resolve:ssm:/${Tenant}/other:1}}'
+Parameters:
+  Tenant: {Type: 'AWS::SSM::Parameter::Value<String>', Default: /tenant}
+";
+    let mut account = account.serving([Deploy::new("app", format!("{APP}{more}"))]).await;
+    account.sim.delete("/secret-tenant/other");
+    account.recreate(NEW).await;
+    // The fixture then looks for the value in the bucket.
+    account.assert_untouched("app", "held missing-parameter");
 }
 
 #[tokio::test(start_paused = true)]

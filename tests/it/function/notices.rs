@@ -1,9 +1,11 @@
 //! What people and alarms are told.
 
-use aws_sim::{Config, Deploy, Fault, Phase};
+use aws_sim::{AwsError, Config, Deploy, Fault, Phase, Put};
 use serde_json::json;
 
-use super::account::{APP, Account, HOUR, KEY, NEW, app, assert_says, each, next_release, table};
+use super::account::{
+    APP, Account, DAY, HOUR, KEY, NEW, app, assert_says, each, next_release, table,
+};
 
 #[tokio::test(start_paused = true)]
 async fn each_outcome_is_announced_once_with_what_to_do() {
@@ -143,4 +145,63 @@ async fn each_invocation_emits_one_record_and_a_repair_is_counted_once() {
     }
     let seconds = records[0]["RepairSeconds"][0].as_i64().unwrap();
     assert!((3606..3615).contains(&seconds), "{seconds}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_harmless_command_comes_first_and_the_other_says_what_it_destroys() {
+    let mut account = Account::new().serving([table("db")]).await;
+    account.recreate(NEW).await;
+    let message = account.sim.notifications().remove(0).message;
+    let places = ["--keep", "REPLACES or DELETES Table", "--allow replacement:Table"];
+    assert!(places.map(|part| message.find(part).unwrap()).is_sorted(), "{message}");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_stack_that_stays_blocked_is_announced_again_each_week() {
+    let mut account = Account::new().serving([table("db")]).await;
+    account.recreate(NEW).await;
+    for (days, notices) in [(6, 1), (2, 2), (2, 2)] {
+        account.sim.advance(days * DAY);
+        account.sweep().await;
+        assert_eq!(account.headlines(), vec!["db is held"; notices]);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_is_denied_or_never_works_gets_a_notice_that_names_it() {
+    let actions = ["DescribeStackEvents", "GetStackPolicy", "ListChangeSets", "ListImports"];
+    let rows = actions.map(|action| (action, AwsError::access_denied("no")));
+    each(
+        rows.into_iter().chain([("GetResource", AwsError::throttled())]),
+        async |(action, error)| {
+            let export = "Outputs: {Key: {Value: '{{resolve:ssm:/key}}', Export: {Name: key}}}\n";
+            let mut account =
+                Account::new().serving([Deploy::new("app", format!("{APP}{export}"))]).await;
+            account.fail(action, usize::MAX, Fault::Error(error));
+            account.recreate(NEW).await;
+            account.assert_untouched("app", "error");
+            assert_eq!(account.headlines(), ["app cannot be handled"]);
+            assert_says(&account.sim.notifications()[0].message, &[action]);
+        },
+    )
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unpinned_input_that_is_missing_or_of_the_wrong_type_is_announced() {
+    each([None, Some(Put::new(KEY, NEW).list())], async |replacement| {
+        let typed =
+            "Parameters: {Key: {Type: 'AWS::SSM::Parameter::Value<String>', Default: /key}}";
+        let template = APP.replace("'{{resolve:ssm:/key}}'", "!Ref Key") + typed;
+        let mut account = Account::new().serving([Deploy::new("app", template)]).await;
+        account.sim.delete(KEY);
+        if let Some(put) = replacement {
+            account.sim.put_with(put);
+        }
+        account.sweep().await;
+        account.assert_untouched("app", "healthy");
+        assert_eq!(json!(account.last("app").notes[0].code), "input-missing");
+        assert_eq!(account.headlines(), ["app cannot be deployed"]);
+    })
+    .await;
 }

@@ -165,6 +165,7 @@ async fn an_outage_of_any_one_call_only_delays_the_repair_and_its_notice() {
         "GetStackPolicy",
         "ListChangeSets",
         "DescribeType",
+        "GetResource",
         "UpdateStack",
         "ListObjectsV2",
         "GetObject",

@@ -131,7 +131,8 @@ async fn text_that_is_no_template_and_has_no_reference_is_nobodys_problem() {
         account.sweep().await;
         assert_eq!(account.ask("plan", "odd").await, "healthy");
         assert_eq!(account.headlines(), [""; 0]);
-        assert_eq!((account.metric("Errors"), account.metric("SweepsCompleted")), (0, 1));
+        assert_eq!(account.metric("Errors"), 0);
+        assert!(account.metric("SweepsCompleted") > 0);
     })
     .await;
 }

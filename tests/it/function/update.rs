@@ -346,7 +346,6 @@ async fn an_owners_deploy_during_the_planning_is_not_reverted() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "FAULT: the old template is compared with the newly deployed resource"]
 async fn an_owners_deploy_during_the_planning_is_not_taken_for_drift() {
     each(["GetTemplate", "GetStackPolicy", "GetResource"], async |action| {
         let mut account = Account::new().serving([app("app")]).await;
