@@ -122,9 +122,11 @@ impl Bucket {
         Ok(objects)
     }
 
-    /// False unless S3 says so: it does even to someone with no rights.
+    /// False unless S3 soon says so, which it does even to someone with no rights. Most commands
+    /// never need the bucket, and must not wait long on a network that does not reach S3.
     pub async fn is_gone(&self) -> bool {
-        self.lists("-").await.is_err_and(|error| error.code == "NoSuchBucket")
+        let listed = tokio::time::timeout(Duration::from_secs(3), self.lists("any")).await;
+        matches!(listed, Ok(Err(error)) if error.code == "NoSuchBucket")
     }
 
     /// Takes only the right to list the bucket.

@@ -44,7 +44,7 @@ pub(super) async fn repair(session: &Session, options: &Repair) -> Result<Exit, 
     }
     let confirmed = session.confirm(&question(&targets)).await;
     if !matches!(confirmed, Ok(true)) {
-        session.show(&report, |_| {})?;
+        session.show(&report, |page| _ = page.line(0, Tone::Plain, "Nothing was updated."))?;
         return confirmed.map(|_| Exit::of(&report));
     }
 

@@ -173,8 +173,9 @@ fn minute(time: Timestamp) -> String {
 
 fn duration(length: Millis) -> String {
     match usize::try_from(length / 60_000).unwrap_or(0) {
-        minutes @ ..120 => render::counted(minutes, "minute"),
-        minutes @ ..2880 => render::counted(minutes / 60, "hour"),
+        0 => "under a minute".to_owned(),
+        minutes @ 1..120 => render::counted(minutes, "minute"),
+        minutes @ 120..2880 => render::counted(minutes / 60, "hour"),
         minutes => render::counted(minutes / 1440, "day"),
     }
 }

@@ -134,3 +134,13 @@ async fn a_key_that_may_not_be_read_is_mentioned() {
     rig.run("plan app2").await.exits(2).says(&["value unknown", denied]);
     rig.run("template app2").await.exits(0).says(&[denied]);
 }
+
+#[tokio::test]
+async fn uses_reads_only_the_stacks_that_use_the_parameter() {
+    let rig = planned().await;
+    rig.sim.hook(|_, call, _| match call.params.to_string().contains("stack/orders/") {
+        true => Fault::Error(AwsError::access_denied("It should not be asked about")),
+        false => Fault::Pass,
+    });
+    assert_eq!(rig.run(&format!("uses {KEY}")).await.exits(0).says(&["app2"]).stderr, "");
+}
