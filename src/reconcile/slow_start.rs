@@ -22,7 +22,7 @@ pub(super) enum Turn {
     /// The kind is proven, or this is the command.
     NotNeeded,
     Taken,
-    /// Another stack has it.
+    /// Another stack has it, or too many have failed.
     Wait(Standing),
 }
 
@@ -32,7 +32,8 @@ impl Engine {
         Ok(trials.await?.standing(self.aws.now()))
     }
 
-    pub(super) async fn take_turn(&self, update: &Update) -> Result<Turn, Error> {
+    /// `is_waived` if the plan has gone past `unproven`. Otherwise a second failure may be news to it.
+    pub(super) async fn take_turn(&self, update: &Update, is_waived: bool) -> Result<Turn, Error> {
         if !self.is_function {
             return Ok(Turn::NotNeeded);
         }
@@ -43,12 +44,18 @@ impl Engine {
             planned: update.touches.clone(),
         };
         let trials = self.revise_trials(update.kind, async |trials| {
-            if trials.running.as_ref().is_none_or(|running| running.stack == ours.stack) {
+            let is_ours = match trials.standing(ours.claimed) {
+                Standing::Open => true,
+                Standing::Trying(stack) => stack == ours.stack,
+                Standing::Failing => is_waived,
+                Standing::Proven => false,
+            };
+            if is_ours {
                 trials.running = Some(ours.clone());
             }
             Ok(())
         });
-        Ok(match trials.await?.standing(self.aws.now()) {
+        Ok(match trials.await?.standing(ours.claimed) {
             Standing::Proven => Turn::NotNeeded,
             Standing::Trying(stack) if stack == ours.stack => Turn::Taken,
             other => Turn::Wait(other),

@@ -159,28 +159,33 @@ impl Engine {
         visiting: &mut Visiting,
     ) -> Result<Verdict, Error> {
         let planning = |facts: &_| plan::plan(facts, &request.policy, occasion);
-        let verdict = self.decide(observation, planning).await?;
+        let mut verdict = self.decide(observation, planning).await?;
         if let Some(token) = &occasion.operation {
             self.count_trial(observation, token).await;
         }
-        let Verdict::Ready(ready) = &verdict else {
-            return Ok(verdict);
-        };
-        if !ready.may_be_sent || request.goal != Goal::Repair {
-            return Ok(verdict);
-        }
-        let (kind, token) = (ready.update.kind, ready.update.token.clone());
-        match self.take_turn(&ready.update).await? {
-            Turn::NotNeeded => Ok(verdict),
-            Turn::Taken => {
-                visiting.turn = Some((kind, token));
-                Ok(verdict)
+        // Having to wait can lead to a repair of another kind, which needs a turn of its own.
+        for _ in 0..MAX_PLANS {
+            let Verdict::Ready(ready) = &verdict else {
+                return Ok(verdict);
+            };
+            if !ready.may_be_sent || request.goal != Goal::Repair {
+                return Ok(verdict);
             }
-            Turn::Wait(standing) => {
-                observation.facts.learn(Need::Standing(kind), Fact::Standing(standing));
-                self.decide(observation, planning).await
+            let (kind, token) = (ready.update.kind, ready.update.token.clone());
+            let is_waived = matches!(observation.facts.standing(kind), Ok(Standing::Failing));
+            match self.take_turn(&ready.update, is_waived).await? {
+                Turn::NotNeeded => return Ok(verdict),
+                Turn::Taken => {
+                    visiting.turn = Some((kind, token));
+                    return Ok(verdict);
+                }
+                Turn::Wait(standing) => {
+                    observation.facts.learn(Need::Standing(kind), Fact::Standing(standing));
+                    verdict = self.decide(observation, planning).await?;
+                }
             }
         }
+        Err(Error::Restless)
     }
 
     /// A deploy between reading the template and reading a resource looks just like drift.
