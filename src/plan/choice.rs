@@ -4,7 +4,7 @@
 
 use super::keep::{self, Keepable, Keeping};
 use super::overwrites::ReasonToMove;
-use super::pins::Pins;
+use super::pins::{Assessed, Move, Pins};
 use super::proposal::Proposal;
 use super::repair::Repair;
 use super::{Answer, Context, Findings, Stop, command, lost, notes};
@@ -31,11 +31,15 @@ pub(super) fn choose<'a>(
 
     if !pins.block_deploys() {
         // A kept value whose correction cannot go out either simply stays kept.
-        let only_corrects_keeps =
-            pins.moves().all(|(pin, m)| pin.is_kept() && m.reason == ReasonToMove::Correction);
-        let is_only_keeps = only_corrects_keeps && proposal.findings.inputs.is_empty();
-        let stays_kept = is_only_keeps && !proposal.needs_nobody();
-        if stays_kept || (!pins.need_attention() && !proposal.rolls_out) {
+        let corrects_a_keep = |pin: &Assessed, movement: Move| {
+            pin.is_kept() && movement.reason == ReasonToMove::Correction
+        };
+        if !proposal.needs_nobody() && pins.moves().any(|(pin, it)| corrects_a_keep(pin, it)) {
+            pins = pins.without(corrects_a_keep);
+            proposal = Proposal::new(context, &pins, standing)?;
+        }
+        let rolls_an_input_out = proposal.rolls_out && !proposal.findings.inputs.is_empty();
+        if !pins.need_attention() && !rolls_an_input_out {
             return Ok(Choice::LeaveAlone);
         }
         return Ok(Choice::Repair(Box::new(proposal)));
