@@ -37,4 +37,6 @@ pub struct Update {
     pub(crate) root: Option<StackId>,
     /// and what CloudFormation will look up with no pin to check must still be these versions.
     pub(crate) unpinned: BTreeMap<Lookup, Pin>,
+    /// The copies that the stack refers to, and that the plan took to have been deleted.
+    pub(crate) lost_copies: BTreeSet<Lookup>,
 }

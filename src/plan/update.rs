@@ -41,11 +41,15 @@ struct Edits {
     written: BTreeSet<(Name, Pin)>,
     /// The versions that the plan relies on, and that no pin has CloudFormation check.
     unpinned: BTreeMap<Lookup, Pin>,
+    lost_copies: BTreeSet<Lookup>,
 }
 
 impl Edits {
     fn add(&mut self, pin: &Assessed, form: Form) {
         let reference = pin.reference;
+        if pin.is_kept() && pin.named.is_none() {
+            self.lost_copies.insert(Lookup::latest(&reference.name));
+        }
         if let Course::Keeps(copy) = &pin.course {
             // The copy may not exist yet, and never changes, so it goes by its plain name.
             self.moves.rename(reference, &copy.name, Stamp::Nothing);
@@ -180,6 +184,7 @@ impl Draft {
             revision: stack.revision.clone(),
             root: stack.root.clone(),
             unpinned,
+            lost_copies: self.edits.lost_copies,
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Sends a planned update. It decides nothing, but checks that the plan's premises still hold.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use futures::future;
 
@@ -57,10 +57,15 @@ impl Engine {
         update: &Update,
         versions: &BTreeMap<Lookup, Pin>,
     ) -> Result<bool, aws::Error> {
-        let lookups: Vec<_> = versions.keys().cloned().collect();
-        let live = self.aws.parameters(&lookups).await?;
-        let live = live.values().map(|found| found.as_ref().map(|parameter| &parameter.pin));
-        if !live.eq(versions.values().map(Some)) {
+        let lookups: BTreeSet<_> = versions.keys().chain(&update.lost_copies).cloned().collect();
+        let found = self.aws.parameters(&Vec::from_iter(lookups)).await?;
+        let live = |lookup| Some(found.get(lookup)?.as_ref()?.pin);
+        if versions.iter().any(|(lookup, planned)| live(lookup) != Some(*planned)) {
+            return Ok(false);
+        }
+        // Soon after a keep, a read that lags makes the new copy look deleted.
+        let was_never_lost = |copy| live(copy).is_some_and(|it| it.time < update.revision.updated);
+        if update.lost_copies.iter().any(was_never_lost) {
             return Ok(false);
         }
         if let Some(root) = &update.root

@@ -137,6 +137,7 @@ impl Inputs {
         for reference in references {
             let found = self.look_up(facts, reference.lookup(), Takes::of(&reference))?;
             if let Some(found) = found
+                && !is_the_kept_value(facts, pins, &reference, found)?
                 && may_differ_from_deployed(facts, &reference, found)?
             {
                 let why = self.note_moving(context, pins, &reference.lookup(), found);
@@ -229,6 +230,19 @@ impl Inputs {
             Input::StackOutput => Some(MovingValue::unrelated("another stack's Output")),
             _ => None,
         }
+    }
+}
+
+/// A deleted copy may have been made again for another stack. Its original's fingerprint proves it.
+fn is_the_kept_value(
+    facts: &Facts,
+    pins: &Pins,
+    reference: &Reference,
+    copy: &Parameter,
+) -> Answer<bool> {
+    match pins.get(reference) {
+        Some(pin) if pin.is_kept() => Ok(pin.recognises(&pin.memory(facts)?, copy.value.expose())),
+        _ => Ok(false),
     }
 }
 
