@@ -35,6 +35,8 @@ struct Step<'a> {
     is_unseen: bool,
     /// Nothing recorded the deployed value, and someone has typed over it.
     is_disguised: bool,
+    /// It is kept, and even the function's last read was too early to show the copy.
+    copy_seemed_lost: bool,
 }
 
 impl Step<'_> {
@@ -66,7 +68,8 @@ impl State {
         self.say(sim, format!("{name}: UPDATED {token} {:?}", update.attempted));
 
         let audit = Audit::new(sim, self, stack, &before, &update);
-        let (accepted, correctables) = (audit.accepted(stack), audit.correctables());
+        let accepted = audit.accepted(stack);
+        let correctables = audit.correctables(accepted.was_overtaken);
         let (mut faults, mut notes) = (Vec::new(), audit.notes());
         if accepted.was_overtaken {
             notes.push("excused: a deploy after the last read");
@@ -112,8 +115,14 @@ impl<'a> Audit<'a> {
             };
             let (id, place) = (&input.part.id, input.part.place());
             let edit = state.ledger.last_edit(&before.view.name, id, place, sim.now());
+            let copy = sim.parameter(&input.stored.name()).filter(|_| input.is_kept());
             Step {
-                is_unseen: sent.time.is_none() && state.watches[stack].missed(&name, read.modified),
+                copy_seemed_lost: copy
+                    .is_some_and(|it| state.watches[stack].missed(&it.name, it.modified)),
+                // A copy is never written twice.
+                is_unseen: sent.time.is_none()
+                    && sent.original().is_none()
+                    && state.watches[stack].missed(&name, read.modified),
                 is_disguised: input.is_forgotten() && edit.is_some(),
                 time: read.modified,
                 value: read.value,
@@ -132,6 +141,11 @@ impl<'a> Audit<'a> {
 
     fn change(&self, id: &str) -> Option<&Change> {
         self.update.attempted.iter().find(|change| change.logical_id == id)
+    }
+
+    /// With no pin, nothing is left to show that the copy had been deleted.
+    fn remade_copy(&self, step: &Step) -> bool {
+        step.sent.original().is_some() && step.time >= self.before.deployed_at
     }
 
     fn is_keep(&self) -> bool {
@@ -185,16 +199,21 @@ impl<'a> Audit<'a> {
         !self.update.attempted.iter().any(is_surprise) && !self.steps.iter().any(is_hidden)
     }
 
-    fn correctables(&self) -> Vec<Correctable> {
+    fn correctables(&self, was_overtaken: bool) -> Vec<Correctable> {
         let mut correctables = Vec::new();
         for step in &self.steps {
             let (input, changes) = (step.input, step.changes_the_value());
             let time = match (step.course, step.sent.original()) {
-                (Course::Keeps, Some(original)) => original.time,
+                (course, Some(original))
+                    if course == Course::Keeps || self.remade_copy(step) || was_overtaken =>
+                {
+                    original.time
+                }
+                (_, None) if was_overtaken => step.time,
                 (Course::Moves, _) if changes || input.is_forgotten() => step.time,
                 _ => continue,
             };
-            let is_certain = changes && !step.is_unseen && !step.is_disguised;
+            let is_certain = changes && !step.is_unseen && !step.is_disguised && !was_overtaken;
             correctables.push(Correctable {
                 stack: self.design.stack.clone(),
                 name: input.name.clone(),
@@ -214,6 +233,7 @@ impl<'a> Audit<'a> {
                 _ if step.is_unseen && step.changes_the_value() => {
                     "excused: a write after the last read"
                 }
+                (Course::Moves, _) if step.copy_seemed_lost => "excused: a new copy looked deleted",
                 (Course::Keeps, _) => "values kept",
                 (Course::Moves, _) if is_optional && input.is_kept() => "kept pins moved back",
                 (Course::Moves, _) if is_optional && input.is_followed => "followed: pins",
@@ -258,8 +278,12 @@ impl<'a> Audit<'a> {
         let (design, before) = (self.design, self.before);
         let code = |tree: &Value| tree["Resources"]["Main"]["Properties"]["Code"].clone();
         let is_cause = |step: &Step| {
-            let may_differ = step.is_unseen || before.is_in_doubt(step.input);
+            // A read of the parameter's history may have lagged.
+            let is_unproven = self.state.was_rough && before.has_no_record(step.input);
+            let may_differ = step.is_unseen || is_unproven || before.is_in_doubt(step.input);
             step.input.is_broken
+                || step.copy_seemed_lost
+                || self.remade_copy(step)
                 || (step.input.may_move() && (step.changes_the_value() || may_differ))
         };
         let unwaived = |code| !self.state.waives(code, None);
@@ -283,7 +307,7 @@ impl<'a> Audit<'a> {
         let input = step.input;
         match step.course {
             Course::Stays => None,
-            Course::Moves if step.is_unseen => None,
+            Course::Moves if step.is_unseen || step.copy_seemed_lost => None,
             Course::Moves if !input.may_move() => Some("it moves a pin that should stay"),
             Course::Moves if !input.is_broken && !step.changes_the_value() => {
                 Some("it moves a pin for an overwrite with the same value")
@@ -312,7 +336,8 @@ impl<'a> Audit<'a> {
             return Vec::new(); // No value moved. The aftermath shows whether the backstop held.
         }
         let mut moving = self.before.inputs.iter().filter(|other| other.may_move());
-        let is_unrelated = !moving.any(|other| other.name == input.name);
+        let is_unrelated = !moving.any(|other| other.name == input.name)
+            && !self.steps.iter().any(|it| it.copy_seemed_lost && it.input.name == input.name);
         let is_direct = id == part.id;
         let is_emptied = is_stand_in(&step.value) && !is_stand_in(&input.deployed);
         let mut needs = vec![

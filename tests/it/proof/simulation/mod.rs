@@ -76,7 +76,6 @@ fn no_history_makes_the_function_do_harm_or_leave_a_harmless_repair() {
         "held: stateful",
         "held: unproven",
         "held: would-fail",
-        "kept pins moved back",
         "log lines",
         "races with a deploy",
         "races with a parameter",
@@ -215,8 +214,8 @@ impl Run {
         let keeps = chance(&mut rng, 75);
         world.set("SSM_PIN_KEEP", &keeps.to_string());
         let mood = match rng.u8(..100) {
-            0..6 => Mood::Unlucky,
-            6..45 => Mood::Smooth,
+            0..8 => Mood::Unlucky,
+            8..45 => Mood::Smooth,
             _ => Mood::Wild,
         };
         let odds = pick(&mut rng, if mood == Mood::Smooth { &[0, 70] } else { &[0, 0, 0, 50] });
@@ -284,6 +283,10 @@ impl Run {
         // Or most repairs would still be queued when the faults stop.
         let pause = Duration::from_secs(pick(&mut rng, &[0, 100, 450, 450]));
         self.play(Instant::now() + pause).await;
+        if rng.bool() {
+            self.state().overwrite_after_repair(&self.sim);
+            self.play(Instant::now() + pause).await;
+        }
     }
 
     /// Faults stop. One sweep must put everything right, and the next find nothing to write.

@@ -108,11 +108,17 @@ impl State {
 
     pub fn write_parameter(&mut self, sim: &Sim, index: usize) {
         let parts = &self.stacks[index].parts;
-        let name = parts[self.rng.usize(..parts.len())].name;
+        let mut name = parts[self.rng.usize(..parts.len())].name;
+        // A stand-in that has been kept out is what gets corrected.
+        let is_stand_in = |name: &&str| sim.parameter(name).is_some_and(|it| it.value == STAND_IN);
+        if self.mood == Mood::Smooth {
+            name = parts.iter().map(|part| part.name).find(is_stand_in).unwrap_or(name);
+        }
         let old = sim.parameter(name);
         let value = &match (&old, self.rng.u8(..100)) {
             (Some(old), 0..25) => old.value.clone(),
             (_, 25..32) => STAND_IN.into(),
+            (_, 35..50) if self.mood == Mood::Smooth => STAND_IN.into(),
             (_, 32..35) => format!("{:-<TOO_LONG$}", "hush"),
             _ => pick(&mut self.rng, &VALUES).into(),
         };
@@ -146,6 +152,19 @@ impl State {
         let now = sim.parameter(name).map(|now| format!("{} {:.20}", now.pin(), now.value));
         self.totals.note(format!("the owner {did} a parameter"));
         self.say(sim, format!("the owner {did} {name}: {now:?}"));
+    }
+
+    /// Writes again the parameter whose value was last rolled out or kept, if there is one.
+    pub fn overwrite_after_repair(&mut self, sim: &Sim) {
+        let last = self.ledger.correctables.last();
+        if let Some(old) = last.and_then(|last| sim.parameter(&last.name)) {
+            let new = sim.put(&old.name, pick(&mut self.rng, &VALUES));
+            self.say(
+                sim,
+                format!("the owner overwrites {}: {} {}", new.name, new.pin(), new.value),
+            );
+            self.ledger.remember(new);
+        }
     }
 
     /// Changes, scales or deletes one of the stack's resources, outside CloudFormation.

@@ -4,7 +4,7 @@ use aws_sim::{Deploy, Dialect, Parameter, Preview, Sim, StackView, Update, read_
 use serde_json::Value;
 
 use super::State;
-use super::design::{Design, Part, Sink};
+use super::design::{Design, Part, Sink, VALUES};
 use super::written::{Written, section};
 use crate::support::BUCKET;
 
@@ -67,6 +67,17 @@ impl Input {
         self.target.as_ref().is_none_or(|target| target.value != self.deployed)
     }
 
+    /// One that is read with no pin is passed over while it is of the wrong type.
+    fn would_change_something(&self) -> bool {
+        match &self.target {
+            Some(_) if self.is_mistyped() && self.from.is_none() => false,
+            Some(new) if self.part.sink == Sink::Switch => {
+                (new.value == VALUES[0]) != (self.deployed == VALUES[0])
+            }
+            _ => self.differs(),
+        }
+    }
+
     pub fn is_mistyped(&self) -> bool {
         (self.target.as_ref()).is_some_and(|target| target.kind == "SecureString")
     }
@@ -81,7 +92,7 @@ pub struct Truth {
     pub view: StackView,
     pub inputs: Vec<Input>,
     /// When the last successful operation began.
-    deployed_at: i64,
+    pub deployed_at: i64,
     pub tree: Value,
 }
 
@@ -116,7 +127,8 @@ impl Truth {
         let is_intact = |named: &Parameter| stored.time.is_none_or(|time| time == named.modified);
         let is_gone = from.is_some() && !named.as_ref().is_some_and(is_intact);
         let is_behind = from.is_some() && !is_gone && latest.is_some() && named != latest;
-        let is_authored = submitted.version.is_some() && submitted.time.is_none();
+        let is_authored =
+            submitted.version.is_some() && submitted.time.is_none() && stored.original().is_none();
         let is_minded = sim.config().dialect.overwrite_breaks_pin && stored.original().is_none();
 
         let mut input = Input {
@@ -158,7 +170,7 @@ impl Truth {
         }
 
         let owners_at = last_success(&self.view, |update| update.access_key.is_none());
-        let ours = state.ledger.correctables.iter().rfind(|ours| {
+        let mut ours = state.ledger.correctables.iter().filter(|ours| {
             let took_effect = |u: &Update| u.started_at == ours.at && u.failure.is_none();
             (&ours.stack, &ours.name, ours.time) == (&self.view.name, &input.name, time)
                 && Some(ours.at) > owners_at
@@ -167,18 +179,22 @@ impl Truth {
         let is_recent = |time: i64| sim.now() - time < DAY;
         let first = sim.parameter_version(&input.name, 1);
         let was_just_created = first.is_some_and(|first| is_recent(first.modified));
-        match ours {
-            // The keep has judged whatever was there at the time.
-            Some(keep) if input.is_kept() && latest.modified < keep.at => Advance::Never,
-            _ if input.is_followed && !state.was_rough => Advance::Must,
-            // A kept value whose correction is held stays kept, in silence.
-            Some(keep) if input.is_kept() && was_just_created && is_recent(keep.at) => Advance::May,
-            Some(rollout) if !input.is_kept() && was_just_created && rollout.is_certain => {
-                Advance::Must
-            }
-            Some(_) if !input.is_kept() && was_just_created => Advance::May,
+        if input.is_kept() {
+            // A keep has judged whatever was there at the time. A correction that is held is dropped.
+            let (earlier, later): (Vec<_>, Vec<_>) = ours.partition(|it| it.at <= latest.modified);
+            let is_correction = was_just_created && earlier.iter().any(|keep| is_recent(keep.at));
+            return match (input.is_followed, earlier.is_empty(), later.is_empty()) {
+                (true, _, true) => followed,
+                (true, false, false) => Advance::May,
+                _ if is_correction => Advance::May,
+                _ => Advance::Never,
+            };
+        }
+        match ours.next_back().filter(|_| was_just_created) {
+            Some(rollout) if rollout.is_certain => Advance::Must,
             _ if input.is_followed => followed,
-            _ => Advance::Never,
+            Some(_) => Advance::May,
+            None => Advance::Never,
         }
     }
 
@@ -239,7 +255,7 @@ impl Truth {
         let pin = format!(":{}", input.stored.time.unwrap_or_default());
         let mut reasons = self.view.change_sets.iter().flat_map(|set| &set.reason);
         input.is_gone
-            || (input.advance == Advance::Must && input.differs())
+            || (input.advance == Advance::Must && input.would_change_something())
             || (input.is_broken && reasons.any(|reason| reason.contains(&pin)))
     }
 
