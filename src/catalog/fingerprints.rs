@@ -1,9 +1,9 @@
 //! Stores fingerprints, and looks after the key that they are made with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Catalog, Denied, all, keys};
-use crate::aws::Error;
+use crate::aws::{Error, Object};
 use crate::model::{
     Declaration, Fingerprint, FingerprintKey, Millis, Name, Parameter, Pin, Secret,
 };
@@ -44,6 +44,26 @@ impl Catalog {
             Ok(())
         });
         all(writes).await.map(drop)
+    }
+
+    /// Those of `prints` that prove nothing, since the key that made them was lost or replaced.
+    pub(super) async fn void_fingerprints(
+        &self,
+        prints: &[&Object],
+    ) -> Result<BTreeSet<String>, Error> {
+        let keyed = prints.iter().filter(|print| print.size == Fingerprint::KEYED_LENGTH);
+        let Some(found) = self.bucket.aws().parameter(&Name::fingerprint_key()).await? else {
+            return Ok(keyed.map(|print| print.key.clone()).collect());
+        };
+        // One may still have been made with the old key for as long as that was in use.
+        let doubtful = keyed.filter(|print| print.written <= found.pin.time + KEY_LIFETIME);
+        let key = FingerprintKey::new(&found.value);
+        let void = all(doubtful.map(async |print| {
+            let text = self.bucket.get(&print.key).await?.unwrap_or_default();
+            let is_void = Fingerprint::keyed(&String::from_utf8_lossy(&text), &key).is_none();
+            Ok(is_void.then(|| print.key.clone()))
+        }));
+        Ok(void.await?.into_iter().flatten().collect())
     }
 
     async fn fingerprint_text(&self, name: &Name, pin: Pin) -> Result<Option<String>, Error> {

@@ -68,7 +68,7 @@ impl Catalog {
         // Without its record, the next sweep reads the stack again and rewrites all that it needs.
         let lacking = stored.records.iter().filter(|(_, record)| {
             let mut mentions = record.mentions.iter().flatten();
-            mentions.any(|key| !stored.others.contains_key(key))
+            mentions.any(|key| !stored.others.contains_key(key) || stored.void.contains(key))
         });
         doomed.extend(lacking.map(|(key, _)| key));
 
@@ -83,6 +83,9 @@ impl Catalog {
         let others = others.into_iter().flatten().filter(|object| {
             !object.key.starts_with(keys::PRINTS) || Fingerprint::LENGTHS.contains(&object.size)
         });
+        let others: Vec<_> = others.collect();
+        let prints = others.iter().filter(|object| object.key.starts_with(keys::PRINTS));
+        let void = self.void_fingerprints(&Vec::from_iter(prints)).await?;
 
         let (mut records, mut irreplaceable) = (BTreeMap::new(), BTreeSet::new());
         for objects in listed.chunks(RECORDS_AT_ONCE) {
@@ -103,7 +106,8 @@ impl Catalog {
         Ok(Inventory {
             records,
             irreplaceable,
-            others: others.map(|object| (object.key, object.written)).collect(),
+            void,
+            others: others.into_iter().map(|object| (object.key, object.written)).collect(),
         })
     }
 }
@@ -112,6 +116,8 @@ struct Inventory {
     records: BTreeMap<String, StoredRecord>,
     /// The fingerprints of kept values.
     irreplaceable: BTreeSet<String>,
+    /// The fingerprints that were made with another key.
+    void: BTreeSet<String>,
     /// When each use, whole fingerprint and notice was written.
     others: BTreeMap<String, Millis>,
 }

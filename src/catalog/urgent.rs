@@ -4,14 +4,21 @@ use std::collections::BTreeSet;
 
 use super::{Catalog, all, keys};
 use crate::aws::Error;
-use crate::model::Name;
+use crate::model::{Name, StackId};
 
 /// The most that a worker watches. The others are still in the queue.
 const MAX_WATCHED: usize = 100;
+/// So that a deletion costs the same however many stacks it concerns.
+const MAX_ASKED: usize = 4;
 
 impl Catalog {
-    pub async fn note_deleted(&self, name: &Name) -> Result<(), Error> {
-        self.bucket.put(&keys::urgent(name), name.as_str()).await
+    /// Notes only a name that a record has too. Any other may have been built from a value.
+    pub async fn note_deleted(&self, name: &Name, dependents: &[StackId]) -> Result<(), Error> {
+        let records = self.latest_records(&dependents[..dependents.len().min(MAX_ASKED)]).await;
+        if records.iter().flatten().any(|record| record.spells_out(name)) {
+            self.bucket.put(&keys::urgent(name), name.as_str()).await?;
+        }
+        Ok(())
     }
 
     /// The newest. Those already `known` are not read again.

@@ -114,11 +114,10 @@ impl Function {
             && write != Write::Created
         {
             let dependents = self.engine.dependents(names).await;
-            if dependents.is_some_and(|dependents| dependents.is_empty()) {
-                return Ok(());
-            }
-            if write == Write::Deleted {
-                self.note_deleted(names).await;
+            match dependents {
+                Some(stacks) if stacks.is_empty() => return Ok(()),
+                Some(stacks) if write == Write::Deleted => self.note_deleted(names, &stacks).await,
+                _ => {}
             }
         }
         Ok(queue.outbox(id.to_owned()).send(&job).await?)

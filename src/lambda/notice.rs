@@ -42,6 +42,7 @@ impl News {
             Next::NeedsPerson => true,
             Next::TryAgain => visit.follow_up().is_none(),
             Next::Await(Awaits::Turn(_)) | Next::AwaitOurUpdate { .. } | Next::Done => false,
+            Next::Await(Awaits::Descendants) => has_lasted && visit.follow_up().is_none(),
             Next::Await(_) => has_lasted,
         };
         match entry.outcome {

@@ -13,7 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::Function;
 use crate::aws;
-use crate::model::{Lookup, Name};
+use crate::model::{Lookup, Name, StackId};
 use crate::reconcile::{Request, Run};
 
 const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
@@ -21,12 +21,13 @@ const BETWEEN_LOOKS: Duration = Duration::from_secs(2);
 const SHORTEST_TIME: Duration = Duration::from_secs(15);
 
 impl Function {
-    pub(super) async fn note_deleted(&self, names: &BTreeSet<Name>) {
+    pub(super) async fn note_deleted(&self, names: &BTreeSet<Name>, dependents: &[StackId]) {
         let Some(catalog) = &self.engine.catalog else {
             return;
         };
         for name in names {
-            if let Ok(Err(error)) = timeout(SHORTEST_TIME, catalog.note_deleted(name)).await {
+            let noting = timeout(SHORTEST_TIME, catalog.note_deleted(name, dependents));
+            if let Ok(Err(error)) = noting.await {
                 tracing::warn!(%error, "its repairs may have to wait for other work");
             }
         }

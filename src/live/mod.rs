@@ -111,9 +111,11 @@ fn agreed(declaration: &Declaration, live: &Node, uses: usize) -> Option<Secret>
     let mut values = Vec::new();
     for place in places::find(declaration, live, &Pattern::has_sought, &effort)? {
         for value in place.pattern.sought_in(&place.text, &effort)? {
-            // The parameter may have held these as escapes, which parsing has undone.
+            // These may be escapes that parsing has undone, or members that AWS has added.
             let is_escaped = |c: char| !matches!(c, ' '..='~') || matches!(c, '"' | '\\');
-            if value.is_empty() || (place.is_in_json && value.contains(is_escaped)) {
+            // AWS masks what it will not show, such as a nested stack's `NoEcho` parameters.
+            let is_masked = value.len() > 1 && value.bytes().all(|byte| byte == b'*');
+            if value.is_empty() || is_masked || (place.is_in_json && value.contains(is_escaped)) {
                 return None;
             }
             values.push(Secret::new(value));

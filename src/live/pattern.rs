@@ -47,11 +47,11 @@ impl Leeway {
 
 impl<'a> Pattern<'a> {
     pub fn literal(text: &str) -> Self {
-        Self { literals: vec![text.to_owned()], gaps: Vec::new() }
+        Self { literals: vec![with_plain_marks(text)], gaps: Vec::new() }
     }
 
     pub fn push_text(&mut self, text: &str) {
-        self.literals[self.gaps.len()].push_str(text);
+        self.literals[self.gaps.len()].push_str(&with_plain_marks(text));
     }
 
     pub fn push_gap(&mut self, gap: Gap<'a>) {
@@ -143,6 +143,11 @@ impl<'a> Pattern<'a> {
         leeways.push(pinned(tail_start..text.len()));
         Some(leeways)
     }
+}
+
+/// U+FFFD stands for a lost character where YAML would have read a `?` as syntax.
+pub(super) fn with_plain_marks(text: &str) -> String {
+    text.replace(char::REPLACEMENT_CHARACTER, "?")
 }
 
 /// Every place `within` the text where `literal` lies, overlapping ones too.

@@ -12,7 +12,7 @@ use super::{Effort, rewrites};
 pub(super) struct Located<'d> {
     pub pattern: &'d Pattern<'d>,
     pub text: String,
-    /// The string is one of those inside JSON text, which had to be parsed to find it.
+    /// The string is JSON text, or is one of the strings inside such text.
     pub is_in_json: bool,
 }
 
@@ -55,6 +55,8 @@ impl<'d> Finder<'d, '_> {
             (Declared::Map(entries), Node::Object(live)) => {
                 entries.iter().try_for_each(|(key, item)| {
                     let found = self.comparer.entry(live, key, place);
+                    // A key that is spelt nearly the same may be declared in its own right.
+                    let found = found.filter(|(it, _)| *it == key || !entries.contains_key(*it));
                     self.visit(item, found.map_or(&Node::Null, |(_, found)| found), &place.key(key))
                 })
             }
@@ -80,7 +82,8 @@ impl<'d> Finder<'d, '_> {
             && (self.wanted)(pattern)
             && pattern.matches(&text, self.comparer.effort)
         {
-            self.found.push(Located { pattern, text: text.into_owned(), is_in_json: false });
+            let is_in_json = declared.json.is_some();
+            self.found.push(Located { pattern, text: text.into_owned(), is_in_json });
             return Some(());
         }
         let json = declared.json.as_ref().filter(|json| self.has_wanted(json))?;

@@ -8,12 +8,12 @@ use std::collections::BTreeSet;
 use serde_json::Value as Node;
 
 use super::declared::Declaration;
-use super::pattern::{Pattern, occurrences};
+use super::pattern::{Pattern, occurrences, with_plain_marks};
 use super::{Effort, places};
 use crate::template::{Piece, Value};
 
 pub(super) fn restore(text: &str, declaration: &Declaration, live: &Node) -> Option<String> {
-    let effort = Effort::new();
+    let (text, effort) = (&with_plain_marks(text), Effort::new());
     let mut characters = Vec::new();
     for piece in without_variables(text).pieces() {
         if let Piece::Literal(run) = piece

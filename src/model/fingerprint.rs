@@ -53,8 +53,9 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     const DIGITS: usize = 64;
+    pub const KEYED_LENGTH: usize = "hmac::".len() + 16 + Self::DIGITS;
     /// Of the text in each format.
-    pub const LENGTHS: [usize; 2] = [Self::DIGITS, "hmac::".len() + 16 + Self::DIGITS];
+    pub const LENGTHS: [usize; 2] = [Self::DIGITS, Self::KEYED_LENGTH];
 
     pub fn unkeyed(text: &str) -> Option<Self> {
         is_digest(text).then(|| Self { text: text.to_owned(), key: None })

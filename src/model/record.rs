@@ -90,6 +90,12 @@ impl Record {
         self.reads.contains(&hash) || self.owns.contains(name) || self.owns_hidden.contains(&hash)
     }
 
+    /// Whether it has the name of a parameter that it reads, and not just the hash.
+    pub fn spells_out(&self, name: &Name) -> bool {
+        self.versioned.iter().any(|reference| reference.name == *name)
+            || self.unpinned.iter().any(|input| input.lookup.name == *name)
+    }
+
     pub fn reads_at_run_time(&self, name: &Name) -> bool {
         self.run_time.contains(name) || self.run_time_hidden.contains(&name.hash())
     }

@@ -93,6 +93,9 @@ fn consider_keeping<'a>(
     let is_ours_to_make = keeping == Keeping::WhereHeld && unproven.is_empty() && !is_for_a_person;
     if keeping == Keeping::Always || (is_ours_to_make && keep.needs_nobody()) {
         keep.findings.notes.extend(notes::of_keep(facts, &rollout.effects, &unproven));
+        if keeping == Keeping::WhereHeld {
+            keep.command = command::keep(context);
+        }
         return Ok(keep);
     }
 

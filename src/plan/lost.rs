@@ -63,10 +63,7 @@ fn respell_from_live_resources(facts: &Facts, template: &Template) -> Answer<Opt
     let readings: BTreeMap<_, _> = ids.zip(running.read_all(&owners)?).collect();
 
     let spelling = |doubt: &Doubt| match readings.get(doubt.owner.as_str()) {
-        Some(Reading::Found(resource)) if doubt.is_resource => {
-            // U+FFFD stands for a lost character where YAML would have read a `?` as syntax.
-            resource.spelling(&doubt.text.replace(char::REPLACEMENT_CHARACTER, "?"))
-        }
+        Some(Reading::Found(resource)) if doubt.is_resource => resource.spelling(&doubt.text),
         _ => None,
     };
     unless_uneditable(template.respell(spelling, &facts.stack, &facts.deployment))

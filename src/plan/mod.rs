@@ -76,6 +76,17 @@ impl<'a> Context<'a> {
         self.policy.quiet > 0 && self.facts.now - version.pin.time < self.policy.quiet
     }
 
+    /// Whether the update that this look is to verify is the stack's last, and has completed.
+    fn has_just_been_updated(&self) -> Answer<bool> {
+        let Some(token) = &self.occasion.operation else {
+            return Ok(false);
+        };
+        let last = self.facts.history()?.latest();
+        Ok(last.is_some_and(|last| {
+            last.state == OperationState::Deployed && last.token.as_ref() == Some(token)
+        }))
+    }
+
     fn is_waived(&self, hold: &Hold) -> bool {
         self.declared.waives(hold) || self.policy.allow.iter().any(|waiver| waiver.covers(hold))
     }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::repair::Repair;
 use super::resource_types::FUNCTION;
 use super::{Answer, Facts};
-use crate::model::{Effects, Note, NoteCode, UnpinnedInput};
+use crate::model::{Action, Change, Effects, Note, NoteCode, UnpinnedInput};
 use crate::template::Input;
 
 /// Parameters that the stack reads with no pin, and that would fail any deploy that still does.
@@ -91,8 +91,11 @@ fn snapshotted_by<'a>(facts: &'a Facts, repair: &Repair, kind: &'a str) -> BTree
 pub(super) fn of_keep(facts: &Facts, deferred: &Effects, unproven: &[String]) -> Vec<Note> {
     const SHOWN: usize = 10;
     let mut notes = Vec::new();
-    for change in deferred.changes.iter().take(SHOWN) {
-        let message = format!("the next deploy takes the new value, and does this: {change}");
+    let mut changes = Vec::from_iter(&deferred.changes);
+    // What would be lost comes first, so that it is never among those left out.
+    changes.sort_by_key(|change| !matches!(change.action, Action::Replace | Action::Delete));
+    for change in changes.into_iter().take(SHOWN) {
+        let message = format!("the next deploy takes the new value, and {}", in_words(change));
         notes.push(Note::on(NoteCode::NextDeploy, &change.resource, message));
     }
     for output in deferred.outputs.iter().take(SHOWN) {
@@ -109,7 +112,7 @@ pub(super) fn of_keep(facts: &Facts, deferred: &Effects, unproven: &[String]) ->
     for name in unproven {
         let message = format!(
             "{name} has no fingerprint, so its copy is of what the live resources agree on. AWS \
-             rewrites some values: if it did here, the update is stopped and rolls back"
+             rewrites some values, so the copy may differ from what was deployed"
         );
         notes.push(Note::new(NoteCode::KeptUnproven, message));
     }
@@ -119,6 +122,21 @@ pub(super) fn of_keep(facts: &Facts, deferred: &Effects, unproven: &[String]) ->
         notes.push(Note::new(NoteCode::CopyAccess, message));
     }
     notes
+}
+
+fn in_words(change: &Change) -> String {
+    let (resource, property) = (&change.resource, change.properties.first());
+    match (change.action, property) {
+        (Action::Add, _) => format!("adds {resource}"),
+        (Action::Delete, _) => format!("may DELETE {resource}"),
+        (Action::Replace, Some(property)) => format!("may REPLACE {resource}, for its {property}"),
+        (Action::Replace, None) => format!("may REPLACE {resource}"),
+        (Action::Update, Some(property)) => match change.properties.len() - 1 {
+            0 => format!("changes {property} of {resource}"),
+            more => format!("changes {property} and {more} more of {resource}"),
+        },
+        (Action::Update, None) => format!("changes {resource}"),
+    }
 }
 
 pub(super) fn not_kept(why: &str) -> Note {

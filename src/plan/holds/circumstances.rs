@@ -21,11 +21,9 @@ pub(in crate::plan) fn stack_state(facts: &Facts) -> Option<Hold> {
     if matches!(facts.stack.phase(), Phase::Stable | Phase::Busy) {
         return None;
     }
-    let message = format!(
-        "the stack is {}, and is updated only from a stable state. `ssm-pin explain` shows the \
-         way out",
-        facts.stack.revision.status
-    );
+    let status = &facts.stack.revision.status;
+    let what = if status.blocks_deploys() { "deployed" } else { "repaired" };
+    let message = format!("the stack is {status}, and cannot be {what} while it stays so");
     Some(Hold::new(Code::StackState, message))
 }
 

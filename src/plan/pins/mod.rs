@@ -205,6 +205,9 @@ impl<'a> Pins<'a> {
 
 /// Whether CloudFormation has refused a pin that looks sound.
 fn cloudformation_objects(context: &Context, pin: &Checked) -> Answer<bool> {
+    if context.has_just_been_updated()? {
+        return Ok(false);
+    }
     let change_sets = context.facts.change_sets()?;
     let name = &pin.reference.name;
     if pin.is_kept() && pin.named.is_some_and(|copy| change_sets.could_not_read(name, copy.pin)) {
