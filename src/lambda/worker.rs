@@ -1,7 +1,7 @@
 //! Does queued work, a slice at a time.
 //!
-//! A slice is what one batch of messages gets: under a minute. It repairs blocked stacks first, then
-//! rolls out overwrites, and scans with the time that is left. It waits for nothing, and queues again
+//! A slice is what one batch of messages gets: under a minute. It visits the stacks that [`Work`]
+//! lists, blocked ones first, and scans with the time that is left. It waits for nothing, and queues again
 //! whatever it cannot finish. Meanwhile [`super::urgent`] watches for repairs that cannot wait for it.
 
 use std::sync::Arc;
@@ -22,6 +22,7 @@ use crate::reconcile::{Request, Run, Target, Wait, within};
 
 /// With the time to wind up, the queue is kept for under a minute, unless one stack needs longer.
 const SLICE: Duration = Duration::from_secs(55);
+/// For clearing the notes of deleted parameters that [`super::urgent`] goes by.
 const NOTES_GRACE: Duration = Duration::from_secs(3);
 
 impl Function {
@@ -38,6 +39,7 @@ impl Function {
         let outbox = queue.outbox(digest(messages.iter().filter_map(|m| m.message_id.as_ref())));
         let slice_ends = deadline.min(Instant::now() + SLICE);
         let (work, request) = self.gather(read_jobs(&messages, tally), slice_ends).await;
+        // The watcher holds this while it makes an urgent repair, and the slice starts no visit.
         let priority = Arc::new(RwLock::new(()));
         let request = Request {
             policy: Policy { quiet: self.config.quiet_millis(), ..request.policy },
@@ -126,7 +128,7 @@ impl Function {
     }
 }
 
-/// A message that cannot be read is dropped: failing it would block the only group, and the next
+/// A message that cannot be read is dropped: failing it would block the whole queue, and the next
 /// sweep covers whatever it was about.
 fn read_jobs(messages: &[SqsMessage], tally: &mut Tally) -> Vec<Job> {
     let mut jobs = Vec::new();

@@ -212,7 +212,7 @@ impl fmt::Display for PinReport {
         }
         match (self.value, &self.kept) {
             (Some(value), _) => write!(f, ", value {value}"),
-            (None, Some(copy)) => write!(f, ", {}, value kept in {copy}", self.state),
+            (None, Some(copy)) => write!(f, ", value kept in {copy}"),
             (None, None) => write!(f, ", {}", self.state),
         }
     }

@@ -49,6 +49,8 @@ pub struct TokenParts<'a> {
     pub is_lossless: bool,
     /// The owner's template, which this one replaces as the Original, has no transform.
     pub is_untransformed: bool,
+    /// The stack is nested, and has an Output that changes without its parent knowing.
+    pub changes_nested_outputs: bool,
     /// The pins that take a changed value, or whose value is kept.
     pub pins: &'a [(&'a Name, Pin)],
 }
@@ -69,6 +71,9 @@ impl Token {
             &moves[..16],
             &attempt[..16]
         );
+        if parts.changes_nested_outputs {
+            token.push('o');
+        }
         if !parts.pins.is_empty() {
             token.push('-');
             token.extend(parts.pins.iter().take(MAX_PINS).map(|(name, pin)| short(name, *pin)));
@@ -95,6 +100,10 @@ impl Token {
 
     pub fn replaced_untransformed_template(&self) -> bool {
         self.field(3).contains('u')
+    }
+
+    pub fn changed_nested_outputs(&self) -> bool {
+        self.field(3).contains('o')
     }
 
     /// Whether this is one of [`TokenParts::pins`].
@@ -136,12 +145,14 @@ mod tests {
             attempt: &[],
             is_lossless: true,
             is_untransformed: false,
+            changes_nested_outputs: true,
             pins: &pins,
         });
         assert!(token.as_str().len() <= 128);
         assert_eq!(Token::ours(token.as_str()).as_ref(), Some(&token));
         assert_eq!(token.kind(), Some(RepairKind::Rollout));
         assert!(token.sent_lossless_template() && !token.replaced_untransformed_template());
+        assert!(token.changed_nested_outputs());
         assert!(token.lists(&name, pins[13].1) && !token.lists(&name, pins[14].1));
     }
 

@@ -1,7 +1,7 @@
 //! "Changes nothing" is enforced where it is least certain: the backstop denies any modification of
 //! the resources named here.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::holds::lack_to_update;
 use super::impact::Impact;
@@ -9,46 +9,61 @@ use super::pins::{Assessed, Course, Pins};
 use super::resource_types::{NESTED_STACK, has_blocked_runtime, is_plain_configuration};
 use super::running::{Reading, Running};
 use super::{Answer, Context};
-use crate::model::{Reference, ValueChange};
+use crate::model::{Reference, RepairKind, Standing, ValueChange};
 use crate::template::{Input, Unit};
 
-pub(super) fn must_not_change<'a>(
-    context: &Context<'a>,
-    pins: &Pins,
-    impact: &Impact,
-) -> Answer<BTreeSet<&'a str>> {
-    let facts = context.facts;
-    // Something else in the plan may change a holder, or what it depends on.
-    let is_changed = |id: &str| impact.resources.contains_key(id);
-    let is_still = |(id, unit): &(&str, &Unit)| {
-        !is_changed(id) && !unit.sources().any(is_changed) && unit.kind != NESTED_STACK
-    };
+#[derive(Default)]
+pub(super) struct Guard<'a> {
+    pub must_not_change: BTreeSet<&'a str>,
+    /// Functions that CloudFormation may update to the value that they already have.
+    pub may_change: BTreeSet<&'a str>,
+}
 
-    let (mut guarded, mut could_take_it) = (BTreeSet::new(), Vec::new());
-    for pin in pins.iter() {
-        let Some(doubt) = doubt(pin) else {
-            continue;
+impl<'a> Guard<'a> {
+    pub fn new(context: &Context<'a>, pins: &Pins, impact: &Impact) -> Answer<Self> {
+        let facts = context.facts;
+        // Something else in the plan may change a holder, or what it depends on.
+        let is_changed = |id: &str| impact.resources.contains_key(id);
+        let is_still = |(id, unit): &(&str, &Unit)| {
+            !is_changed(id) && !unit.sources().any(is_changed) && unit.kind != NESTED_STACK
         };
-        for (id, unit) in facts.holders(pin.reference).into_iter().filter(is_still) {
-            if doubt == Doubt::OnlySeenLive && could_go_out_unasked(context, unit, pin.reference) {
-                could_take_it.push((id, unit));
-            } else {
-                guarded.insert(id);
-            }
-        }
-    }
 
-    // People paste a new key into a function by hand while they look for the fault. CloudFormation
-    // then sees a change that is none, and stopping it would turn a harmless update into a rollback.
-    if !could_take_it.is_empty() {
-        let running = Running::new(facts, [])?;
-        for ((id, _), reading) in could_take_it.iter().zip(running.read_all(&could_take_it)?) {
-            if !matches!(reading, Reading::Found(function) if function.drift().is_empty()) {
-                guarded.insert(*id);
+        let (mut guard, mut to_read) = (Self::default(), BTreeMap::new());
+        for pin in pins.iter() {
+            let Some(doubt) = doubt(context, pin)? else {
+                continue;
+            };
+            for (id, unit) in facts.holders(pin.reference).into_iter().filter(is_still) {
+                match doubt {
+                    Doubt::Untried => drop(to_read.insert(id, unit)),
+                    // People paste a new key into a function by hand while they look for the fault.
+                    // CloudFormation then sees a change that is none, and stopping it would turn a
+                    // harmless update into a rollback.
+                    Doubt::OnlySeenLive if could_go_out_unasked(context, unit, pin.reference) => {
+                        guard.may_change.insert(id);
+                        to_read.insert(id, unit);
+                    }
+                    Doubt::OnlySeenLive | Doubt::Renamed => drop(guard.must_not_change.insert(id)),
+                }
             }
         }
+
+        if !to_read.is_empty() {
+            let to_read = Vec::from_iter(to_read);
+            let running = Running::new(facts, to_read.iter().map(|(_, unit)| *unit))?;
+            for ((id, _), reading) in to_read.iter().zip(running.read_all(&to_read)?) {
+                let is_at_risk = match reading {
+                    Reading::Found(resource) => !resource.drift().is_empty(),
+                    _ => guard.may_change.contains(id),
+                };
+                if is_at_risk {
+                    guard.must_not_change.insert(id);
+                }
+            }
+        }
+        guard.may_change = &guard.may_change - &guard.must_not_change;
+        Ok(guard)
     }
-    Ok(guarded)
 }
 
 /// Why a resource might change, though the plan says that the pin's value does not.
@@ -58,22 +73,28 @@ enum Doubt {
     Renamed,
     /// No fingerprint shows the value to be the same.
     OnlySeenLive,
+    /// No repair in this account has yet shown that a new pin alone updates nothing.
+    Untried,
 }
 
-fn doubt(pin: &Assessed) -> Option<Doubt> {
-    match pin.course {
+fn doubt(context: &Context, pin: &Assessed) -> Answer<Option<Doubt>> {
+    // A marker is needed only where CloudFormation has just taken a new pin for no change at all.
+    let (facts, is_marked) = (context.facts, context.occasion.form.marked);
+    Ok(match pin.course {
         Course::Keeps(_) => Some(Doubt::Renamed),
         Course::Moves(movement) if movement.value == ValueChange::Unchanged => {
             if pin.is_kept() {
                 Some(Doubt::Renamed)
             } else if !movement.was_seen_healthy {
                 Some(Doubt::OnlySeenLive)
+            } else if !is_marked && *facts.standing(RepairKind::Same)? != Standing::Proven {
+                Some(Doubt::Untried)
             } else {
                 None
             }
         }
         Course::Moves(_) | Course::Stays => None,
-    }
+    })
 }
 
 fn could_go_out_unasked(context: &Context, unit: &Unit, reference: &Reference) -> bool {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use super::holds::lack_to_update;
 use super::resource_types::{FUNCTION, has_blocked_runtime, is_custom, is_stateful};
+use super::running::{Reading, Running};
 use super::stack_policy::StackPolicy;
 use super::{Answer, Context};
 use crate::model::{Token, digest};
@@ -33,7 +34,7 @@ pub(super) fn carriers(
             && is_indifferent(context, unit)
             && owners.allows("Update:Modify", id, &unit.kind)
         {
-            candidates.push((id, unit));
+            candidates.push((id.as_str(), unit));
         }
     }
     let may_update = |unit: &Unit| lack_to_update(context, unit).is_none();
@@ -46,7 +47,17 @@ pub(super) fn carriers(
     candidates.sort_by_key(|(_, unit)| {
         (unit.reads_a_secret(), is_stateful(&unit.kind), unit.kind != FUNCTION)
     });
-    Ok(candidates.iter().take(TRIES).map(|(id, _)| id.to_string()).collect())
+    candidates.truncate(2 * TRIES);
+
+    // Should the marker have its resource updated, that would undo what was changed by hand.
+    let running = Running::new(context.facts, candidates.iter().map(|(_, unit)| *unit))?;
+    let mut read = Vec::from_iter(candidates.iter().zip(running.read_all(&candidates)?));
+    read.sort_by_cached_key(|(_, reading)| match reading {
+        Reading::Found(resource) => !resource.drift().is_empty(),
+        Reading::NotFound => true,
+        Reading::Unreadable | Reading::NoReadHandler => false,
+    });
+    Ok(read.iter().take(TRIES).map(|((id, _), _)| id.to_string()).collect())
 }
 
 /// New `Metadata` would be sent to a custom resource's provider, would update a nested stack, would

@@ -64,7 +64,13 @@ fn obstacle(facts: &Facts, versions: &mut BTreeMap<Lookup, Pin>) -> Answer<Optio
         return Ok(Some(Obstacle::NotReady));
     }
 
-    let sender = facts.history()?.sender_of_template();
+    let history = facts.history()?;
+    if history.our_deploys().any(|(token, _)| token.changed_nested_outputs()) {
+        return other(
+            "has an Output that a repair changed, and its readers would take that".into(),
+        );
+    }
+    let sender = history.sender_of_template();
     for pin in pins.iter() {
         // A repair may have written a bare version that the child's own template does not have.
         let may_be_unversioned = pin.reference.time.is_some() || sender.is_some();

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::facts::versioned;
+use super::guard::Guard;
 use super::impact::Impact;
 use super::inputs::Inputs;
 use super::pins::{Assessed, Course, Pins};
 use super::resource_types::NESTED_STACK;
 use super::stack_policy::StackPolicy;
-use super::{Answer, Context, Facts, Form, Stop, guard, marker, tree};
+use super::{Answer, Context, Facts, Form, Stop, marker, tree};
 use crate::model::{
     KeptCopy, Lookup, Name, Pin, PinState, RepairKind, Token, TokenParts, Update, ValueChange,
     digest,
@@ -104,7 +105,7 @@ impl Draft {
         };
 
         let owners_policy = StackPolicy::read(facts)?;
-        let guarded = guard::must_not_change(context, pins, impact)?;
+        let Guard { must_not_change: guarded, may_change } = Guard::new(context, pins, impact)?;
         let (mut size, mut carriers) = (facts.template.spliced_size(&edits.moves)?, Vec::new());
         if form.marked {
             size += marker::MAX_BYTES;
@@ -114,12 +115,13 @@ impl Draft {
         let mut touches: BTreeSet<_> = impact.resources.keys().map(ToString::to_string).collect();
         touches.extend(inputs.after(facts).of_type(NESTED_STACK).map(|(id, _)| id.clone()));
         touches.extend(carriers.iter().cloned());
+        touches.extend(may_change.iter().map(ToString::to_string));
 
         Ok(Self {
             size,
             backstop: owners_policy.backstop(facts, impact, &guarded, &touches),
             owners_policy,
-            token: token(context, kind, pins, inputs)?,
+            token: token(context, kind, pins, inputs, impact)?,
             kind,
             targets: targets(pins, inputs),
             touches,
@@ -189,7 +191,13 @@ impl Draft {
     }
 }
 
-fn token(context: &Context, kind: RepairKind, pins: &Pins, inputs: &Inputs) -> Answer<Token> {
+fn token(
+    context: &Context,
+    kind: RepairKind,
+    pins: &Pins,
+    inputs: &Inputs,
+    impact: &Impact,
+) -> Answer<Token> {
     let (facts, form) = (context.facts, context.occasion.form);
     let (mut moves, mut listed) = (Vec::new(), Vec::new());
     for (pin, movement) in pins.moves() {
@@ -220,6 +228,7 @@ fn token(context: &Context, kind: RepairKind, pins: &Pins, inputs: &Inputs) -> A
         is_lossless: facts.template.text().is_ascii(),
         // Only a parent's repair ever asks, and finding out takes a parse.
         is_untransformed: facts.stack.root.is_some() && !tree::has_transform(facts)?,
+        changes_nested_outputs: facts.stack.root.is_some() && !impact.outputs.is_empty(),
         pins: &listed,
     }))
 }

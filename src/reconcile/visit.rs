@@ -135,6 +135,7 @@ impl Engine {
                 }
                 Ok(Sent::Refused(refusal)) => match adapt(&mut occasion, refusal)? {
                     Replan::InAnotherForm => {
+                        // It is remembered only if no other form of it goes through.
                         keep_was_refused = update.kind == RepairKind::Keep;
                         continue;
                     }

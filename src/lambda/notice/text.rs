@@ -15,7 +15,7 @@ fn headline(news: News) -> &'static str {
         News::Failed => "failed its repair",
         News::Held => "is held",
         News::Repairable => "needs a repair",
-        News::Error => "cannot be handled",
+        News::Error => "could not be checked or repaired",
         News::InputMissing => "cannot be deployed",
         News::OwnedMissing => "has lost a parameter",
     }

@@ -4,7 +4,7 @@ use crate::model::{Action, Code, Hold};
 use crate::plan::impact::{Affected, Impact, Touch};
 use crate::plan::inputs::Why;
 use crate::plan::repair::Repair;
-use crate::plan::resource_types::is_stateful;
+use crate::plan::resource_types::{NESTED_STACK, is_stateful};
 use crate::plan::stack_policy::permission;
 use crate::plan::{Answer, Facts, Need};
 
@@ -70,7 +70,7 @@ pub(super) fn side_effect(repair: &Repair) -> Vec<Hold> {
     holds.collect()
 }
 
-pub(super) fn stack_policy(repair: &Repair) -> Vec<Hold> {
+pub(super) fn stack_policy(facts: &Facts, repair: &Repair) -> Vec<Hold> {
     let denials = repair.impact.resources.iter().filter_map(|(id, affected)| {
         // A replacement that is only possible may turn out to be a modification.
         let otherwise = (!affected.is_certain).then_some(Action::Update);
@@ -84,12 +84,31 @@ pub(super) fn stack_policy(repair: &Repair) -> Vec<Hold> {
         );
         Some(Hold::on(Code::StackPolicy, id, message))
     });
+    // These need the policy's permission too, though nothing in them changes.
+    let is_changed = |id: &str| repair.impact.resources.contains_key(id);
+    let visited = facts.deployment.resources.iter().filter(|(id, unit)| {
+        !is_changed(id) && (unit.kind == NESTED_STACK || unit.sources().any(is_changed))
+    });
+    let in_passing = visited.filter_map(|(id, unit)| {
+        if repair.draft.owners_policy.allows("Update:Modify", id, &unit.kind) {
+            return None;
+        }
+        let why = if unit.kind == NESTED_STACK {
+            "any update visits this nested stack"
+        } else {
+            "it refers to a resource that would change"
+        };
+        let message = format!(
+            "{id}: {why}, so it needs Update:Modify, which the stack policy denies. Change the policy"
+        );
+        Some(Hold::on(Code::StackPolicy, id, message))
+    });
     let no_room = repair.draft.backstop.is_none().then(|| {
         let message = "the stack policy leaves no room for the statements that guard a repair. \
                        Shorten it";
         Hold::new(Code::StackPolicy, message)
     });
-    denials.chain(no_room).collect()
+    denials.chain(in_passing).chain(no_room).collect()
 }
 
 pub(super) fn export_in_use(facts: &Facts, repair: &Repair) -> Answer<Vec<Hold>> {

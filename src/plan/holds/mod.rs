@@ -39,7 +39,7 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     holds.extend(would_fail::would_fail(facts, repair)?);
     holds.extend(placeholder::placeholder(facts, repair)?);
     holds.extend(changes::side_effect(repair));
-    holds.extend(changes::stack_policy(repair));
+    holds.extend(changes::stack_policy(facts, repair));
     holds.extend(changes::export_in_use(facts, repair)?);
     holds.extend(nested::as_child(facts, repair));
     holds.extend(nested::as_parent(context, repair)?);

@@ -123,7 +123,8 @@ fn attributes_of_deleted_parameters(facts: &Facts, repair: &Repair) -> Answer<Ve
             let message = format!(
                 "{}: the template reads it with Fn::GetAtt, but its parameter {} was deleted, so \
                  any update would fail. Restore the parameter first",
-                owned.resource, owned.name
+                owned.resource,
+                facts.label_in(owned.resource, &owned.name)
             );
             holds.push(Hold::on(Code::WouldFail, owned.resource, message));
         }

@@ -8,6 +8,7 @@ mod stack_parameters;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pins::Pins;
+use super::running::Running;
 use super::{Answer, Context, Facts, Stop};
 use crate::model::{Lookup, Name, Parameter, Pin, Reference, Selector, Takes, ValueChange};
 use crate::template::{Deployment, Input};
@@ -20,6 +21,7 @@ pub(super) struct MovingValue {
     pub why: Why,
 }
 
+/// In order, from the most wanted to the least. Of several reasons, the least wanted counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Why {
     /// It comes from a parameter whose changes the owner wants to reach the stack.
@@ -252,7 +254,11 @@ fn may_differ_from_deployed(facts: &Facts, reference: &Reference, new: &Paramete
     const VERSIONS_READ: usize = 10;
     let deployed_since = facts.history()?.deployed_since();
     if new.pin.time < deployed_since {
-        return Ok(false);
+        // An update that sent the same template may not have resolved it again.
+        if reference.version.is_some() || new.is_secure() || new.pin.version == 1 {
+            return Ok(false);
+        }
+        return Ok(Running::agreed_value(facts, reference)?.is_some_and(|live| live != new.value));
     }
     if reference.version.is_some() || new.is_secure() {
         return Ok(true);

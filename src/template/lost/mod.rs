@@ -25,7 +25,8 @@ fn comes_back_as_a_mark(character: char) -> bool {
     character == '?' || !character.is_ascii()
 }
 
-/// What every spelling of one string has in common.
+/// What every spelling of one string has in common, by which a source's strings are matched to the
+/// stack's: `Café {{resolve:ssm:/a:1:1638185826080}}` gives `Caf? {{resolve:}}`.
 fn outline(text: &str) -> String {
     mask(&without_targets(text))
 }

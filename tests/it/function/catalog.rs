@@ -67,7 +67,7 @@ async fn a_stack_that_could_not_be_read_is_announced_and_catalogued_by_a_later_s
     let account = Account::new();
     account.fail("GetTemplate", usize::MAX, Fault::Error(AwsError::access_denied("no")));
     let mut account = account.serving([app("app")]).await;
-    assert_eq!(account.headlines(), ["app cannot be handled"]);
+    assert_eq!(account.headlines(), ["app could not be checked or repaired"]);
     account.sim.put("/unused", OLD);
     account.run().await;
     assert_eq!(account.sim.count("ListStacks"), 0);
@@ -79,7 +79,6 @@ async fn a_stack_that_could_not_be_read_is_announced_and_catalogued_by_a_later_s
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "FAULT: the note of a deleted parameter has its name"]
 async fn a_deleted_name_that_was_built_from_a_value_is_not_stored() {
     let account = Account::new();
     account.sim.put("/tenant", "secret-tenant");

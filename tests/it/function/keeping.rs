@@ -51,7 +51,7 @@ async fn a_kept_pin_is_reported_under_its_real_name_and_is_then_behind() {
     };
     assert_eq!(pin(&account), json!(["key", "stale", copy]));
     let [notice] = &account.sim.notifications()[..] else { panic!("{:?}", account.headlines()) };
-    assert_says(&notice.message, &[&copy, "next deploy", "~ Topic  DisplayName"]);
+    assert_says(&notice.message, &[&copy, "next deploy", "changes DisplayName of Topic"]);
 
     assert_eq!(account.ask("repair", "app").await, "healthy");
     assert_eq!(pin(&account), json!(["key", "behind", copy]));
@@ -263,7 +263,6 @@ async fn a_plan_and_report_mode_copy_nothing() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "FAULT: the command lacks --keep"]
 async fn the_command_in_a_report_mode_notice_makes_the_keep_that_it_describes() {
     let mut account = Account::new().serving([topic("app")]).await;
     account.set("SSM_PIN_MODE", "report");

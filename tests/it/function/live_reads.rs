@@ -20,7 +20,8 @@ async fn with_no_fingerprint_a_value_is_the_same_only_if_every_place_has_it() {
 async fn only_the_resources_that_a_question_is_about_are_read() {
     let bystander = "  Queue: {Type: 'AWS::SQS::Queue'}\n";
     let rows = [
-        (APP, OLD, "repaired", 0),
+        // Only until one such repair has succeeded.
+        (APP, OLD, "repaired", 1),
         (APP, NEW, "repaired", 1),
         // It is held whatever it is running with.
         (TOPIC, NEW, "held changed-value:Topic", 0),
@@ -39,6 +40,15 @@ async fn only_the_resources_that_a_question_is_about_are_read() {
         assert_eq!(account.sim.count("GetResource"), reads + about_keeping);
     })
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn once_the_same_value_has_been_repinned_that_takes_no_live_read() {
+    let mut account = Account::new().serving([app("app")]).await;
+    for _ in 0..3 {
+        account.recreate(OLD).await;
+    }
+    assert_eq!((account.updates("app"), account.sim.count("GetResource")), (3, 1));
 }
 
 /// Cloud Control's messages can quote a resource's properties.

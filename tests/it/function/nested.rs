@@ -2,6 +2,7 @@
 
 use aws_sim::{Deploy, Fault, HarmKind, Phase, Sim};
 use serde_json::json;
+use ssm_pin::plan::Policy;
 
 use super::account::{APP, Account, KEY, NEW, OLD, TOPIC, app, assert_says, each};
 use crate::support::templates::ROLE;
@@ -87,7 +88,6 @@ async fn parents_go_last_whatever_the_trigger() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "FAULT: the parent is announced as held"]
 async fn a_sweep_does_not_announce_a_parent_that_only_waits_for_its_child() {
     let mut account = Account::new().serving(tree(&parent(PLAIN, HASHED), APP)).await;
     account.recreate_unheard(NEW);
@@ -144,6 +144,35 @@ async fn a_parent_is_held_if_its_update_could_move_anything_below_it() {
         assert!(account.headlines().contains(&"root is held".into()));
     })
     .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parent_does_not_pass_on_an_output_that_its_childs_repair_changed() {
+    let child = format!("{APP}Outputs: {{Key: {{Value: '{{{{resolve:ssm:/key}}}}'}}}}\n");
+    let root = Deploy::new("root", parent(&APP.replace(KEY, "/other"), HASHED)).role(ROLE);
+    let account = Account::holding();
+    account.sim.put("/other", OLD);
+    let child = Deploy::new("child", child).role(ROLE).nested_in("root", "Child");
+    let mut account = account.serving([root, child]).await;
+    account.recreate(NEW).await;
+    let waive = |policy: &mut Policy| policy.allow.push("nested".parse().unwrap());
+    assert_eq!(account.command("child", waive).await, "repaired");
+
+    account.sim.recreate("/other", OLD);
+    account.run().await;
+    account.assert_untouched("root", "held nested");
+    assert_says(&account.last("root").reasons[0].message, &["Output that a repair changed"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_parent_needs_its_policys_permission_to_visit_a_child() {
+    let mut account = Account::new().serving(tree(&parent(PLAIN, HASHED), PLAIN)).await;
+    let only_fn = json!({"Statement": [
+        {"Effect": "Allow", "Action": "Update:*", "Principal": "*", "Resource": "LogicalResourceId/Fn"},
+    ]});
+    account.sim.set_stack_policy("root", &only_fn);
+    account.recreate(OLD).await;
+    account.assert_untouched("root", "held stack-policy:Child");
 }
 
 #[tokio::test(start_paused = true)]

@@ -180,7 +180,7 @@ async fn a_call_that_is_denied_or_never_works_gets_a_notice_that_names_it() {
             account.fail(action, usize::MAX, Fault::Error(error));
             account.recreate(NEW).await;
             account.assert_untouched("app", "error");
-            assert_eq!(account.headlines(), ["app cannot be handled"]);
+            assert_eq!(account.headlines(), ["app could not be checked or repaired"]);
             assert_says(&account.sim.notifications()[0].message, &[action]);
         },
     )

@@ -180,7 +180,6 @@ async fn under_a_lost_or_other_key_a_fingerprint_counts_as_absent() {
 }
 
 #[tokio::test(start_paused = true)]
-#[ignore = "FAULT: nothing has an unchanged stack read again"]
 async fn fingerprints_are_taken_again_within_a_day_of_losing_the_key() {
     each([None, Some("secret-another-key")], async |key| {
         let (mut account, _) = SECOND.account();

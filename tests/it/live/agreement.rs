@@ -94,14 +94,12 @@ fn the_text_is_given_exactly_as_it_is_live() {
 
 /// A nested stack's `NoEcho` parameters come back so.
 #[test]
-#[ignore = "FAULT: the mask is taken for the value"]
 fn a_masked_value_is_not_a_value() {
     let case = declare(json!({"Parameters": {"Password": A}}));
     assert_eq!(case.agreed(json!({"Parameters": {"Password": "****"}})), None);
 }
 
 #[test]
-#[ignore = "FAULT: the text is matched whole before it is parsed"]
 fn what_aws_adds_to_json_text_is_not_part_of_the_value() {
     let case = declare(json!({"Policy": format!(r#"{{"On":"{A}"}}"#)}));
     let agreed = case.agreed(json!({"Policy": r#"{"On":"x","Sid":"default"}"#}));
@@ -109,7 +107,6 @@ fn what_aws_adds_to_json_text_is_not_part_of_the_value() {
 }
 
 #[test]
-#[ignore = "FAULT: one live key answers for two declared ones"]
 fn a_key_that_is_gone_is_not_read_from_its_declared_twin_in_another_case() {
     let case = declare(json!({"Labels": {"name": A, "Name": "y"}}));
     assert_eq!(case.agreed(json!({"Labels": {"Name": "y"}})), None);

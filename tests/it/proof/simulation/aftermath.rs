@@ -78,10 +78,6 @@ impl State {
         let stack = self.stacks[accepted.stack].stack.clone();
         for (id, path) in &update.undone {
             let edited_at = self.ledger.last_edit(&stack, id, path, accepted.lands_by);
-            let is_pin_only = |part: &str| {
-                let mut changes = update.changes.iter();
-                changes.any(|change| change.pin_only && change.logical_id == part)
-            };
             let part = id.trim_end_matches("Next");
             let outcome = if self.waives("drifted", Some(id)) {
                 "waived drift"
@@ -91,8 +87,6 @@ impl State {
                 "excused: a write after the last read"
             } else if accepted.unknown_places.contains(&(id.clone(), path.as_str())) {
                 "excused: an edit of a value that nothing recorded"
-            } else if is_pin_only(part) {
-                "excused: a new pin alone undid an edit"
             } else {
                 return self
                     .fail(sim, format!("{stack}: {id}'s {path} was set by hand, and undone"));

@@ -206,7 +206,7 @@ impl Run {
         let update_duration = Duration::from_secs(pick(&mut rng, &[3, 6, 50]));
         sim.set_update_duration(update_duration);
         sim.enforce_rate_limits(true);
-        let odds = pick(&mut rng, &[0, 0, 30, 70]);
+        let odds = pick(&mut rng, &[0, 0, 30, 70, 90]);
         let mut waivers = WAIVERS.to_vec();
         waivers.retain(|_| chance(&mut rng, odds));
         let mut world = World::installed(sim.clone());
