@@ -25,7 +25,7 @@ pub(super) fn of_resources(impact: &Impact) -> Vec<Hold> {
         if stateful {
             let message = format!(
                 "{id}: its {path} would change, and it holds data ({kind}). Check the new value, then \
-                 allow it with --allow"
+                 allow it"
             );
             holds.push(Hold::on(Code::Stateful, id, message));
         }
