@@ -65,12 +65,16 @@ impl Trials {
         }
     }
 
+    pub fn has_failed(&self, token: &Token) -> bool {
+        self.failures.contains(token)
+    }
+
     /// The same result may be recorded any number of times.
     pub fn record(&mut self, token: &Token, result: TrialResult, now: Millis) {
         self.running.take_if(|trial| trial.token == *token);
         match result {
             TrialResult::Succeeded => *self = Self { proven: true, ..Self::default() },
-            TrialResult::Failed if !self.proven && !self.failures.contains(token) => {
+            TrialResult::Failed if !self.proven && !self.has_failed(token) => {
                 self.failures.insert(token.clone());
                 self.last_failure = now;
             }

@@ -105,10 +105,10 @@ impl Engine {
 
     /// Finds out what has become of the running trial, if there is one.
     async fn catch_up(&self, trials: &mut Trials, lease: Millis) -> Result<(), Error> {
-        let Some(trial) = trials.running.clone() else {
+        let Some(mut trial) = trials.running.clone() else {
             return Ok(());
         };
-        let (now, stack) = (self.aws.now(), &trial.stack);
+        let (now, stack) = (self.aws.now(), &trial.stack.clone());
         let is_leased = now - trial.claimed < lease;
         let history = async {
             // Much cheaper than its events, and usually enough.
@@ -123,6 +123,10 @@ impl Engine {
             // A stack that cannot be read must not keep the turn for ever.
             Err(_) => History::default(),
         };
+        if let Some(sent) = sent_instead(&history, &trial, trials) {
+            trial.token = sent;
+            trials.running = Some(trial.clone());
+        }
         if let Some(result) = result_of(&history, &trial.token, &trial.planned, TrialResult::Failed)
         {
             trials.record(&trial.token, result, now);
@@ -163,6 +167,15 @@ impl Engine {
         }
         Err(Error::Restless)
     }
+}
+
+/// Two invocations can take one stack's turn with different tokens, and either may be the one sent.
+fn sent_instead(history: &History, trial: &Trial, trials: &Trials) -> Option<Token> {
+    let last = history.latest()?;
+    let token = last.token.as_ref()?;
+    let is_its_twin = token.kind() == trial.token.kind() && last.began? >= trial.claimed - LEASE;
+    let is_uncounted = history.find(&trial.token).is_none() && !trials.has_failed(token);
+    (is_its_twin && is_uncounted).then(|| token.clone())
 }
 
 /// `None` unless the update has ended.

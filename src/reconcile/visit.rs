@@ -52,7 +52,7 @@ impl Engine {
 
         let Visiting { target, coverage, applying, children, turn } = visiting;
         if let Some((kind, token)) = turn
-            && !matches!(result, Ok((_, Next::AwaitOurUpdate { .. })))
+            && !matches!(result, Ok((_, Next::AwaitOurUpdate { replaces: Some(_) })))
         {
             self.give_up_turn(kind, &token).await;
         }

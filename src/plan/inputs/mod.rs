@@ -8,7 +8,6 @@ mod stack_parameters;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::pins::Pins;
-use super::running::Running;
 use super::{Answer, Context, Facts, Stop};
 use crate::model::{Lookup, Name, Parameter, Pin, Reference, Selector, Takes, ValueChange};
 use crate::template::{Deployment, Input};
@@ -254,11 +253,7 @@ fn may_differ_from_deployed(facts: &Facts, reference: &Reference, new: &Paramete
     const VERSIONS_READ: usize = 10;
     let deployed_since = facts.history()?.deployed_since();
     if new.pin.time < deployed_since {
-        // An update that sent the same template may not have resolved it again.
-        if reference.version.is_some() || new.is_secure() || new.pin.version == 1 {
-            return Ok(false);
-        }
-        return Ok(Running::agreed_value(facts, reference)?.is_some_and(|live| live != new.value));
+        return Ok(false);
     }
     if reference.version.is_some() || new.is_secure() {
         return Ok(true);
