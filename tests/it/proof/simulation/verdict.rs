@@ -107,14 +107,20 @@ impl State {
     fn check_silence(&mut self, sim: &Sim, truth: &Truth) {
         let name = &truth.view.name;
         let is_due = truth.inputs.iter().any(|input| truth.is_evident(input));
+        let overwrite_breaks_pin = sim.config().dialect.overwrite_breaks_pin;
+        let is_only_overwritten = !truth.inputs.iter().any(|input| input.is_gone);
         let outcome = match sim.blocked(name) {
             None if !is_due => "stacks left deployable",
             None if is_ambiguous(truth) => "excused: one pin for two references",
+            // The overwrite that it cannot take has also broken its pin.
+            Some(_) if is_ambiguous(truth) && overwrite_breaks_pin && is_only_overwritten => {
+                "excused: an overwrite broke a pin"
+            }
             _ if is_due => {
                 return self.fail(sim, format!("{name} needs a repair, and nothing says so"));
             }
             _ if !is_stable(&truth.view.status) => "stacks left broken, with sound pins",
-            _ if sim.config().dialect.overwrite_breaks_pin => "excused: an overwrite broke a pin",
+            _ if overwrite_breaks_pin => "excused: an overwrite broke a pin",
             blocked => return self.fail(sim, format!("{name} is blocked: {blocked:?}")),
         };
         self.totals.note(outcome);
