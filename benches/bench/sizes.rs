@@ -179,7 +179,9 @@ pub async fn memory() {
         let _server = sim.serve().await.unwrap();
         let stacks: Vec<_> = (0..40).map(|n| format!("app{n}")).collect();
         for stack in &stacks {
-            sim.deploy(Deploy::new(stack, &text).role(ROLE)).unwrap();
+            // Each declares a parameter of its own.
+            let text = text.replace(OWNED, &format!("/{stack}/own"));
+            sim.deploy(Deploy::new(stack, text).role(ROLE)).unwrap();
         }
         let mut function = prepare(&mut Table::default(), &sim).await;
         sim.recreate(KEY, "new");
