@@ -34,7 +34,7 @@ impl Backups {
         if let Some(bucket) = &self.bucket {
             let put = async |(file, text)| bucket.put(&format!("{folder}/{file}"), text).await;
             match all(files.map(put)).await {
-                Ok(_) => return Ok(Some(format!("s3://{}/{folder}/", bucket.name()))),
+                Ok(_) => return Ok(Some(url_of_backup(bucket, update))),
                 Err(error) if error.kind == Kind::Denied && self.directory.is_some() => {}
                 Err(error) => return Err(error.into()),
             }
@@ -64,9 +64,12 @@ impl Backups {
     /// Leaves the plan for whichever invocation sees the update end. It only enriches a report, so
     /// a failure is not an error.
     pub async fn leave_entry(&self, update: &Update, entry: &Entry) {
-        if let (Some(bucket), Ok(body)) = (&self.bucket, serde_json::to_string(entry)) {
-            let key = keys::entry(&update.stack, &update.token);
-            drop(bucket.put(&key, &body).await);
+        let Some(bucket) = &self.bucket else {
+            return;
+        };
+        let (backup, operation) = (Some(url_of_backup(bucket, update)), Some(update.token.clone()));
+        if let Ok(body) = serde_json::to_string(&Entry { backup, operation, ..entry.clone() }) {
+            drop(bucket.put(&keys::entry(&update.stack, &update.token), &body).await);
         }
     }
 
@@ -75,6 +78,10 @@ impl Backups {
         let body = self.bucket.as_ref()?.get(&key).await.ok()??;
         serde_json::from_slice(&body).ok()
     }
+}
+
+fn url_of_backup(bucket: &Bucket, update: &Update) -> String {
+    format!("s3://{}/{}/", bucket.name(), keys::backup(&update.stack, &update.token))
 }
 
 /// Templates can hold values, so only the user may enter the folder.

@@ -18,11 +18,12 @@ impl Engine {
     ) -> Result<Sent, Error> {
         let original = self.decide(observation, |facts| facts.original().cloned()).await?;
         let saving = self.backups.save(update, &original, &observation.processed);
-        let (backup, url) = future::join(saving, self.backups.stage(update)).await;
+        let (staging, leaving) =
+            (self.backups.stage(update), self.backups.leave_entry(update, entry));
+        let (backup, url, ()) = future::join3(saving, staging, leaving).await;
         let url = url?;
         entry.backup = backup?;
         entry.operation = Some(update.token.clone());
-        self.backups.leave_entry(update, entry).await;
         let sent = self.send(update, url.as_deref()).await;
         sent.map_err(|error| Error::redacted(error, &observation.facts, &[]))
     }

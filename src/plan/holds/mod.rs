@@ -12,7 +12,7 @@ mod would_fail;
 use std::collections::BTreeSet;
 
 use super::repair::Repair;
-use super::{Answer, Context};
+use super::{Answer, Context, need};
 use crate::model::Hold;
 use waiting::missing_parameter;
 
@@ -48,9 +48,15 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     // These two take calls that a repair which is held anyway can do without.
     let standing = holds.iter().filter(|hold| !context.is_waived(hold));
     let held_anyway: BTreeSet<_> = standing.filter_map(|hold| hold.resource.as_deref()).collect();
-    holds.extend(drift::drifted(facts, repair, &held_anyway)?);
+    let mut asked = vec![drift::drifted(facts, repair, &held_anyway)];
     if !context.policy.is_operator() && holds.iter().all(|hold| context.is_waived(hold)) {
-        holds.extend(circumstances::slow_start(facts, repair)?);
+        asked.push(circumstances::slow_start(facts, repair).map(Vec::from_iter));
+    }
+    let mut answers = need::together(asked)?.into_iter();
+    holds.extend(answers.next().unwrap_or_default());
+    // Only a repair that could go ahead waits for its turn.
+    if holds.iter().all(|hold| context.is_waived(hold)) {
+        holds.extend(answers.flatten());
     }
     holds.sort();
     holds.dedup();
