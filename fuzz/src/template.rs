@@ -42,6 +42,8 @@ fn stack() -> Stack {
         capabilities: Vec::new(),
         tag_keys: Vec::new(),
         exports: Default::default(),
+        outputs: Default::default(),
+        has_rollback_triggers: false,
         has_service_role: false,
         root: None,
     }
