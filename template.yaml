@@ -740,7 +740,7 @@ Resources:
 Outputs:
   Version:
     Description: The version of ssm-pin that is installed
-    Value: 0.2.0
+    Value: 0.2.1
   ServiceToken:
     Description: The ServiceToken of a Custom::SsmPin resource
     Value: !GetAtt Function.Arn

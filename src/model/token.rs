@@ -51,6 +51,8 @@ pub struct TokenParts<'a> {
     pub is_untransformed: bool,
     /// The stack is nested, and has an Output that changes without its parent knowing.
     pub changes_nested_outputs: bool,
+    /// Its success would show nothing of the assumption that its kind rests on.
+    pub is_vacuous: bool,
     /// The pins that take a changed value, or whose value is kept.
     pub pins: &'a [(&'a Name, Pin)],
 }
@@ -73,6 +75,9 @@ impl Token {
         );
         if parts.changes_nested_outputs {
             token.push('o');
+        }
+        if parts.is_vacuous {
+            token.push('v');
         }
         if !parts.pins.is_empty() {
             token.push('-');
@@ -104,6 +109,10 @@ impl Token {
 
     pub fn changed_nested_outputs(&self) -> bool {
         self.field(3).contains('o')
+    }
+
+    pub fn is_vacuous(&self) -> bool {
+        self.field(3).contains('v')
     }
 
     /// Whether this is one of [`TokenParts::pins`].
@@ -146,13 +155,14 @@ mod tests {
             is_lossless: true,
             is_untransformed: false,
             changes_nested_outputs: true,
+            is_vacuous: true,
             pins: &pins,
         });
         assert!(token.as_str().len() <= 128);
         assert_eq!(Token::ours(token.as_str()).as_ref(), Some(&token));
         assert_eq!(token.kind(), Some(RepairKind::Rollout));
         assert!(token.sent_lossless_template() && !token.replaced_untransformed_template());
-        assert!(token.changed_nested_outputs());
+        assert!(token.changed_nested_outputs() && token.is_vacuous());
         assert!(token.lists(&name, pins[13].1) && !token.lists(&name, pins[14].1));
     }
 

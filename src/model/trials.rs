@@ -29,6 +29,12 @@ pub struct Trial {
     pub claimed: Millis,
     /// The resources that the update is expected to touch.
     pub planned: BTreeSet<String>,
+    /// Touching one of these is no failure, but leaves open whether a new pin alone did it.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub tolerated: BTreeSet<String>,
+    /// A random number for each visit that has taken the turn, and has not given it up.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub claims: BTreeSet<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +69,17 @@ impl Trials {
         } else {
             Standing::Open
         }
+    }
+
+    /// Two visits can take one stack's turn with different plans, and either may be the one that is
+    /// sent. So the turn allows for both.
+    pub fn begin(&mut self, mut trial: Trial) {
+        if let Some(twin) = self.running.take() {
+            trial.planned.extend(twin.planned);
+            trial.tolerated.extend(twin.tolerated);
+            trial.claims.extend(twin.claims);
+        }
+        self.running = Some(trial);
     }
 
     pub fn has_failed(&self, token: &Token) -> bool {

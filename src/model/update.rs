@@ -29,6 +29,8 @@ pub struct Update {
     pub(crate) kind: RepairKind,
     /// Every resource that CloudFormation may report on, changed or not.
     pub(crate) touches: BTreeSet<String>,
+    /// Others that it may touch, such as a function that was given the new value by hand.
+    pub(crate) tolerated: BTreeSet<String>,
     /// The template reads these, so they must exist first.
     pub(crate) copies: Vec<KeptCopy>,
     /// The stack must still be at this revision,

@@ -116,6 +116,14 @@ pub(super) fn together<T>(steps: impl IntoIterator<Item = Answer<T>>) -> Answer<
     if needs.is_empty() { Ok(answers) } else { Err(Stop::Needs(needs)) }
 }
 
+/// The same for two steps of different kinds.
+pub(super) fn both<A, B>(first: Answer<A>, second: Answer<B>) -> Answer<(A, B)> {
+    match (first, second) {
+        (Err(Stop::Needs(needs)), Err(Stop::Needs(more))) => Err(Stop::Needs(&needs | &more)),
+        (first, second) => Ok((first?, second?)),
+    }
+}
+
 /// Parameter Store's answers. `None` is a definite "does not exist".
 #[derive(Default)]
 pub struct Parameters {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 use wildmatch::WildMatch;
 
+use super::guard::Guard;
 use super::impact::Impact;
 use super::{Answer, Facts, Stop};
 use crate::model::Action;
@@ -65,12 +66,12 @@ impl StackPolicy {
 
     /// The owner's statements, which a temporary policy would otherwise replace, and a denial of
     /// every replacement and deletion that the plan does not foresee, and of any change to the
-    /// `guarded` resources. `None` if it is too long.
+    /// resources that must not change. `None` if it is too long.
     pub fn backstop(
         &self,
         facts: &Facts,
         impact: &Impact,
-        guarded: &BTreeSet<&str>,
+        guard: &Guard,
         touches: &BTreeSet<String>,
     ) -> Option<String> {
         let mut denials = Vec::new();
@@ -86,9 +87,9 @@ impl StackPolicy {
             let (spared, denied) = ids.partition(is_planned);
             denials.push(Denial { action, denied, spared });
         }
-        let (denied, spared) = (guarded.iter().copied(), touches.iter().map(String::as_str));
-        let action = Action::Update;
-        denials.push(Denial { action, denied: denied.collect(), spared: spared.collect() });
+        let denied = guard.must_not_change.iter().map(String::as_str).collect();
+        let spared = touches.iter().chain(guard.tolerated()).map(String::as_str).collect();
+        denials.push(Denial { action: Action::Update, denied, spared });
 
         // AWS advises against `NotResource` in stack policies, so it is only for very large stacks.
         [Denial::by_name, Denial::by_exception].into_iter().find_map(|write| {

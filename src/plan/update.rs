@@ -11,8 +11,7 @@ use super::resource_types::NESTED_STACK;
 use super::stack_policy::StackPolicy;
 use super::{Answer, Context, Facts, Form, Stop, marker, tree};
 use crate::model::{
-    KeptCopy, Lookup, Name, Pin, PinState, RepairKind, Token, TokenParts, Update, ValueChange,
-    digest,
+    KeptCopy, Lookup, Name, Pin, RepairKind, Token, TokenParts, Update, ValueChange, digest,
 };
 use crate::template::{Deployment, Error, Moves, Stamp};
 
@@ -26,8 +25,9 @@ pub(super) struct Draft {
     pub kind: RepairKind,
     /// A digest of the versions that go out, for `--expect`.
     pub targets: String,
-    /// Every resource that the update may touch.
+    /// Every resource that the update is expected to touch.
     pub touches: BTreeSet<String>,
+    pub guard: Guard,
     /// The resources to try the marker on, best first, if it is to have one.
     carriers: Vec<String>,
     copies: Vec<KeptCopy>,
@@ -63,7 +63,7 @@ impl Edits {
             (None, Some(from)) => (&reference.name, from),
             (None, None) => return,
         };
-        let stamp = stamp(pin, to, form);
+        let stamp = pin.stamp(to, form);
         match reference.pin() {
             Some(from) if *name == reference.name => self.moves.insert(name, from, stamp),
             _ => self.moves.rename(reference, name, stamp),
@@ -73,18 +73,6 @@ impl Edits {
             Stamp::Version(v) => drop(self.unpinned.insert(Lookup::version(name, v), to)),
             Stamp::Pin(_) => drop(self.written.insert((name.clone(), to))),
         }
-    }
-}
-
-fn stamp(pin: &Assessed, to: Pin, form: Form) -> Stamp {
-    let stays_behind = pin.state == PinState::Behind && pin.movement().is_none();
-    match pin.state {
-        PinState::Missing => Stamp::Pin(to),
-        // Sent as written, so that the next repair still sees it as the author's.
-        _ if pin.authored => Stamp::Version(to.version),
-        _ if !form.untimed => Stamp::Pin(to),
-        _ if stays_behind => Stamp::Version(to.version),
-        _ => Stamp::Nothing,
     }
 }
 
@@ -105,26 +93,26 @@ impl Draft {
         };
 
         let owners_policy = StackPolicy::read(facts)?;
-        let Guard { must_not_change: guarded, may_change } = Guard::new(context, pins, impact)?;
+        let guard = Guard::new(context, pins, impact)?;
         let (mut size, mut carriers) = (facts.template.spliced_size(&edits.moves)?, Vec::new());
         if form.marked {
             size += marker::MAX_BYTES;
-            carriers = marker::carriers(context, &owners_policy, &guarded)?;
+            carriers = marker::carriers(context, &owners_policy, &guard.must_not_change)?;
         }
         // An update of a parent visits each nested stack, changed or not.
         let mut touches: BTreeSet<_> = impact.resources.keys().map(ToString::to_string).collect();
         touches.extend(inputs.after(facts).of_type(NESTED_STACK).map(|(id, _)| id.clone()));
         touches.extend(carriers.iter().cloned());
-        touches.extend(may_change.iter().map(ToString::to_string));
 
         Ok(Self {
             size,
-            backstop: owners_policy.backstop(facts, impact, &guarded, &touches),
+            backstop: owners_policy.backstop(facts, impact, &guard, &touches),
             owners_policy,
             token: token(context, kind, pins, inputs, impact)?,
             kind,
             targets: targets(pins, inputs),
             touches,
+            guard,
             carriers,
             copies,
             edits,
@@ -182,6 +170,7 @@ impl Draft {
             token: self.token,
             kind: self.kind,
             touches: self.touches,
+            tolerated: self.guard.tolerated().cloned().collect(),
             copies: self.copies,
             revision: stack.revision.clone(),
             root: stack.root.clone(),
@@ -229,8 +218,29 @@ fn token(
         // Only a parent's repair ever asks, and finding out takes a parse.
         is_untransformed: facts.stack.root.is_some() && !tree::has_transform(facts)?,
         changes_nested_outputs: facts.stack.root.is_some() && !impact.outputs.is_empty(),
+        is_vacuous: !puts_its_kind_to_the_test(facts, kind, pins),
         pins: &listed,
     }))
+}
+
+/// Whether the update could show its kind's assumption to be wrong: that a resource is left alone
+/// when its reference gets a new pin, or names a copy. One that reaches only Outputs could not.
+fn puts_its_kind_to_the_test(facts: &Facts, kind: RepairKind, pins: &Pins) -> bool {
+    if kind == RepairKind::Rollout {
+        return true;
+    }
+    let is_rewritten = |pin: &&Assessed| match &pin.course {
+        Course::Keeps(copy) => copy.name != pin.reference.name,
+        Course::Moves(_) if kind == RepairKind::Keep => false,
+        Course::Moves(_) => pin.reference.time.is_some() || pin.is_kept(),
+        Course::Stays => false,
+    };
+    pins.iter().filter(is_rewritten).any(|pin| {
+        facts.holders(pin.reference).into_iter().any(|(_, unit)| {
+            let mut places = unit.places_of(pin.reference);
+            unit.kind != NESTED_STACK && places.any(|path| path.is_under(&["Properties"]))
+        })
+    })
 }
 
 /// It changes whenever a version that a waiver could let through does.

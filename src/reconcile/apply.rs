@@ -64,9 +64,13 @@ impl Engine {
         if versions.iter().any(|(lookup, planned)| live(lookup) != Some(*planned)) {
             return Ok(false);
         }
-        // Soon after a keep, a read that lags makes the new copy look deleted.
-        let was_never_lost = |copy| live(copy).is_some_and(|it| it.time < update.revision.updated);
-        if update.lost_copies.iter().any(was_never_lost) {
+        // A copy may have been made again for another stack. One that this update makes is there by
+        // now, but if it is older than the stack's last update, only a lagging read made it look lost.
+        let is_not_lost = |copy| {
+            let is_ours = versions.contains_key(copy);
+            live(copy).is_some_and(|it| !is_ours || it.time < update.revision.updated)
+        };
+        if update.lost_copies.iter().any(is_not_lost) {
             return Ok(false);
         }
         if let Some(root) = &update.root

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::Engine;
 use super::observe::Observation;
-use crate::aws::{Error, Polling};
-use crate::model::{Declaration, KeptCopy, Lookup, Parameter, Pin};
+use super::{Engine, Error, Request};
+use crate::aws::{self, Polling};
+use crate::model::{Declaration, KeptCopy, Lookup, Parameter, Pin, RepairKind};
+use crate::plan::{self, Occasion, Verdict};
 
 const DESCRIPTION: &str = "A deployed value that ssm-pin has kept. Deleting or changing it blocks \
                            the stacks that still use it: see ssm-pin status.";
@@ -19,7 +20,7 @@ pub enum Copies {
 }
 
 impl Engine {
-    pub async fn make_copies(&self, copies: &[KeptCopy]) -> Result<Copies, Error> {
+    pub async fn make_copies(&self, copies: &[KeptCopy]) -> Result<Copies, aws::Error> {
         let mut versions = BTreeMap::new();
         for copy in copies {
             let found = match self.aws.parameter(&copy.name).await? {
@@ -34,19 +35,29 @@ impl Engine {
         Ok(Copies::InPlace(versions))
     }
 
-    /// So that each sweep does not send the same update again.
+    /// So that each sweep does not send the same update again. It is for a stack that is held after
+    /// CloudFormation refused the keep that was planned on that `occasion`.
     pub(super) async fn remember_refused_keep(
         &self,
-        observation: &Observation,
+        request: &Request,
+        occasion: &Occasion,
+        observation: &mut Observation,
     ) -> Result<(), Error> {
-        match self.own_catalog() {
-            Some(catalog) => catalog.mark_copies_refused(&observation.facts.stack).await,
-            None => Ok(()),
+        let Some(catalog) = self.own_catalog() else {
+            return Ok(());
+        };
+        // The hold may instead come from something that has happened since, and will pass.
+        let planning = |facts: &_| plan::plan(facts, &request.policy, occasion);
+        if let Verdict::Ready(ready) = self.decide(observation, planning).await?
+            && ready.update.kind == RepairKind::Keep
+        {
+            catalog.mark_copies_refused(&observation.facts.stack).await?;
         }
+        Ok(())
     }
 
     /// Returns once a read shows it, since CloudFormation is about to make one.
-    async fn create_copy(&self, copy: &KeptCopy) -> Result<Parameter, Error> {
+    async fn create_copy(&self, copy: &KeptCopy) -> Result<Parameter, aws::Error> {
         let declared = Declaration::plain(copy.name.clone(), copy.value.clone(), DESCRIPTION);
         match self.aws.create_parameter(&declared).await {
             Err(error) if !error.is_existing_parameter() => return Err(error),
@@ -59,6 +70,6 @@ impl Engine {
             }
             polling.pause().await;
         }
-        Err(Error::passing(format!("{} was created, but cannot be read yet", copy.name)))
+        Err(aws::Error::passing(format!("{} was created, but cannot be read yet", copy.name)))
     }
 }

@@ -33,7 +33,12 @@ impl Engine {
     }
 
     /// `is_waived` if the plan has gone past `unproven`. Otherwise a second failure may be news to it.
-    pub(super) async fn take_turn(&self, update: &Update, is_waived: bool) -> Result<Turn, Error> {
+    pub(super) async fn take_turn(
+        &self,
+        update: &Update,
+        claim: u32,
+        is_waived: bool,
+    ) -> Result<Turn, Error> {
         if !self.is_function {
             return Ok(Turn::NotNeeded);
         }
@@ -42,6 +47,8 @@ impl Engine {
             token: update.token.clone(),
             claimed: self.aws.now(),
             planned: update.touches.clone(),
+            tolerated: update.tolerated.clone(),
+            claims: [claim].into(),
         };
         let trials = self.revise_trials(update.kind, async |trials| {
             let is_ours = match trials.standing(ours.claimed) {
@@ -51,7 +58,7 @@ impl Engine {
                 Standing::Proven => false,
             };
             if is_ours {
-                trials.running = Some(ours.clone());
+                trials.begin(ours.clone());
             }
             Ok(())
         });
@@ -62,11 +69,17 @@ impl Engine {
         })
     }
 
-    /// Frees the turn at once if the update was not accepted after all. Otherwise the lease does.
-    pub(super) async fn give_up_turn(&self, kind: RepairKind, token: &Token) {
-        let freeing = self.revise_trials(kind, async |trials| match &trials.running {
-            Some(running) if running.token == *token => self.catch_up(trials, 0).await,
-            _ => Ok(()),
+    /// Frees the turn at once if no update was accepted after all, and no other visit to the stack
+    /// may be about to send one. Otherwise the lease does.
+    pub(super) async fn give_up_turn(&self, kind: RepairKind, claim: u32) {
+        let freeing = self.revise_trials(kind, async |trials| {
+            if let Some(running) = &mut trials.running
+                && running.claims.remove(&claim)
+                && running.claims.is_empty()
+            {
+                self.catch_up(trials, 0).await?;
+            }
+            Ok(())
         });
         if let Err(error) = freeing.await {
             tracing::warn!(%error, "other repairs may wait two minutes for their turn");
@@ -82,15 +95,13 @@ impl Engine {
         };
         let counting = self.revise_trials(kind, async |trials| {
             let result = match &trials.running {
-                Some(running) if running.token == *token => {
-                    result_of(history, token, &running.planned, TrialResult::Failed)
-                }
+                Some(running) if running.token == *token => result_of_turn(history, running),
                 // The command's. Its report lists less than a turn does, so a surprise may be none.
                 _ => {
                     let entry = self.backups.entry(&facts.stack.id, token).await;
                     let changes = entry.into_iter().flat_map(|entry| entry.effects.changes);
                     let planned = changes.map(|change| change.resource).collect();
-                    result_of(history, token, &planned, TrialResult::Void)
+                    result_of(history, token, &planned, |_| true)
                 }
             };
             if let Some(result) = result {
@@ -127,8 +138,7 @@ impl Engine {
             trial.token = sent;
             trials.running = Some(trial.clone());
         }
-        if let Some(result) = result_of(&history, &trial.token, &trial.planned, TrialResult::Failed)
-        {
+        if let Some(result) = result_of_turn(&history, &trial) {
             trials.record(&trial.token, result, now);
         } else if history.find(&trial.token).is_none() && !is_leased {
             trials.record(&trial.token, TrialResult::Void, now);
@@ -169,7 +179,7 @@ impl Engine {
     }
 }
 
-/// Two invocations can take one stack's turn with different tokens, and either may be the one sent.
+/// Two visits can take one stack's turn with different tokens, and either may be the one sent.
 fn sent_instead(history: &History, trial: &Trial, trials: &Trials) -> Option<Token> {
     let last = history.latest()?;
     let token = last.token.as_ref()?;
@@ -178,19 +188,25 @@ fn sent_instead(history: &History, trial: &Trial, trials: &Trials) -> Option<Tok
     (is_its_twin && is_uncounted).then(|| token.clone())
 }
 
+fn result_of_turn(history: &History, trial: &Trial) -> Option<TrialResult> {
+    result_of(history, &trial.token, &trial.planned, |id| trial.tolerated.contains(id))
+}
+
 /// `None` unless the update has ended.
 fn result_of(
     history: &History,
     token: &Token,
     planned: &BTreeSet<String>,
-    if_it_touched_more: TrialResult,
+    is_tolerated: impl Fn(&String) -> bool,
 ) -> Option<TrialResult> {
-    match history.find(token)?.state {
-        OperationState::Running => None,
-        OperationState::Deployed if history.touched_by(token).all(|id| planned.contains(id)) => {
-            Some(TrialResult::Succeeded)
+    let unplanned = || history.touched_by(token).filter(|id| !planned.contains(*id));
+    Some(match history.find(token)?.state {
+        OperationState::Running => return None,
+        OperationState::Failed | OperationState::Imported => TrialResult::Failed,
+        OperationState::Deployed if !unplanned().all(is_tolerated) => TrialResult::Failed,
+        OperationState::Deployed if unplanned().next().is_some() || token.is_vacuous() => {
+            TrialResult::Void
         }
-        OperationState::Deployed => Some(if_it_touched_more),
-        OperationState::Failed | OperationState::Imported => Some(TrialResult::Failed),
-    }
+        OperationState::Deployed => TrialResult::Succeeded,
+    })
 }

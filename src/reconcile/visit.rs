@@ -27,8 +27,10 @@ pub(super) struct Visiting {
     /// The plan that is being carried out.
     pub applying: Option<Entry>,
     pub children: Vec<StackId>,
-    /// The turn that has been taken for it.
-    turn: Option<(RepairKind, Token)>,
+    /// The kind whose turn has been taken for it.
+    turn: Option<RepairKind>,
+    /// Tells that from another visit's claim to the same turn.
+    claim: u32,
 }
 
 impl Engine {
@@ -45,16 +47,22 @@ impl Engine {
         } else {
             request
         };
-        let mut visiting =
-            Visiting { target, coverage: None, applying: None, children: Vec::new(), turn: None };
+        let mut visiting = Visiting {
+            target,
+            coverage: None,
+            applying: None,
+            children: Vec::new(),
+            turn: None,
+            claim: fastrand::u32(..),
+        };
         let work = AssertUnwindSafe(Box::pin(self.plan_and_apply(request, &mut visiting, sent)));
         let result = work.catch_unwind().await.unwrap_or(Err(Error::Panicked));
 
-        let Visiting { target, coverage, applying, children, turn } = visiting;
-        if let Some((kind, token)) = turn
+        let Visiting { target, coverage, applying, children, turn, claim } = visiting;
+        if let Some(kind) = turn
             && !matches!(result, Ok((_, Next::AwaitOurUpdate { replaces: Some(_) })))
         {
-            self.give_up_turn(kind, &token).await;
+            self.give_up_turn(kind, claim).await;
         }
         match result {
             Ok((found, next)) => Visit {
@@ -87,7 +95,7 @@ impl Engine {
             approved: visiting.target.approved.clone(),
             ..Occasion::default()
         };
-        let (mut last_error, mut keep_was_refused) = (Error::Restless, false);
+        let (mut last_error, mut refused_keep) = (Error::Restless, None);
         for attempt in 0..MAX_PLANS {
             (visiting.coverage, visiting.applying) = (None, None);
             let Some(mut observation) = self.read(request, visiting).await? else {
@@ -118,8 +126,8 @@ impl Engine {
                     continue;
                 }
                 other => {
-                    if keep_was_refused && matches!(other, Verdict::Held(_)) {
-                        self.remember_refused_keep(&observation).await?;
+                    if let (Some(refused), Verdict::Held(_)) = (&refused_keep, &other) {
+                        self.remember_refused_keep(request, refused, &mut observation).await?;
                     }
                     return Ok((Found::Verdict(entry), Next::after(&other)));
                 }
@@ -133,14 +141,15 @@ impl Engine {
                     let next = Next::AwaitOurUpdate { replaces: Some(update.revision) };
                     return Ok((Found::Verdict(entry), next));
                 }
-                Ok(Sent::Refused(refusal)) => match adapt(&mut occasion, refusal)? {
-                    Replan::InAnotherForm => {
-                        // It is remembered only if no other form of it goes through.
-                        keep_was_refused = update.kind == RepairKind::Keep;
-                        continue;
+                Ok(Sent::Refused(refusal)) => {
+                    if update.kind == RepairKind::Keep {
+                        refused_keep = Some(occasion.clone());
                     }
-                    Replan::AfterAPause => {}
-                },
+                    match adapt(&mut occasion, refusal)? {
+                        Replan::InAnotherForm => continue,
+                        Replan::AfterAPause => refused_keep = None,
+                    }
+                }
                 // It may have been accepted all the same. The next look will find it if so.
                 Err(error) if error.kind() == Kind::Transient => last_error = error,
                 Err(error) => return Err(error),
@@ -172,12 +181,15 @@ impl Engine {
             if !ready.may_be_sent || request.goal != Goal::Repair {
                 return Ok(verdict);
             }
-            let (kind, token) = (ready.update.kind, ready.update.token.clone());
+            let kind = ready.update.kind;
+            if let Some(other) = visiting.turn.take_if(|taken| *taken != kind) {
+                self.give_up_turn(other, visiting.claim).await;
+            }
             let is_waived = matches!(observation.facts.standing(kind), Ok(Standing::Failing));
-            match self.take_turn(&ready.update, is_waived).await? {
+            match self.take_turn(&ready.update, visiting.claim, is_waived).await? {
                 Turn::NotNeeded => return Ok(verdict),
                 Turn::Taken => {
-                    visiting.turn = Some((kind, token));
+                    visiting.turn = Some(kind);
                     return Ok(verdict);
                 }
                 Turn::Wait(standing) => {

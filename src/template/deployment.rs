@@ -32,6 +32,13 @@ impl Unit {
         })
     }
 
+    pub fn places_of(&self, reference: &Reference) -> impl Iterator<Item = &Path> {
+        self.inputs.iter().filter_map(move |(path, input)| match input {
+            Input::Reference(held) if held == reference => Some(path),
+            _ => None,
+        })
+    }
+
     /// The resources whose `Ref` or attributes it reads.
     pub fn sources(&self) -> impl Iterator<Item = &str> {
         self.inputs.iter().filter_map(|(_, input)| match input {

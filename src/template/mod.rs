@@ -21,7 +21,7 @@ mod value;
 mod weight;
 mod yaml;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Map, Value as Node};
 
@@ -76,12 +76,10 @@ enum Format {
 impl Format {
     fn read(self, text: &str) -> Result<Node, Error> {
         let not_json = |error| Error::Syntax(format!("JSON: {error}"));
-        let mut tree = match self {
-            Self::Json => serde_json::from_str(text).map_err(not_json)?,
-            Self::Yaml => yaml::read(text)?,
-        };
-        weight::shrink(&mut tree);
-        Ok(tree)
+        match self {
+            Self::Json => Ok(weight::all_fitted(serde_json::from_str(text).map_err(not_json)?)),
+            Self::Yaml => yaml::read(text),
+        }
     }
 }
 
@@ -151,17 +149,27 @@ impl Template {
         Ok(references)
     }
 
-    /// The references in an Original template, if any might name a version. Most templates have
-    /// none that does, and are not parsed.
-    pub fn authored_references(text: &str, stack: &Stack) -> Result<BTreeSet<Reference>, Error> {
+    /// The references in an Original template, each with the resources that hold it, if any might
+    /// name a version. Most templates have none that does, and are not parsed.
+    pub fn authored_references(
+        text: &str,
+        stack: &Stack,
+    ) -> Result<BTreeMap<Reference, BTreeSet<String>>, Error> {
+        let mut holders = BTreeMap::<_, BTreeSet<_>>::new();
         if !reference::may_choose_a_version(text) {
-            return Ok(BTreeSet::new());
+            return Ok(holders);
         }
         let original = Self::parse(text)?;
         let deployment = Deployment::new(&original, &Bindings::deployed(&original, stack))?;
-        let mut references = original.references()?;
-        references.extend(deployment.references().cloned());
-        Ok(references)
+        for reference in original.references()?.iter().chain(deployment.references()) {
+            holders.entry(reference.clone()).or_default();
+        }
+        for (id, unit) in &deployment.resources {
+            for reference in unit.references() {
+                holders.entry(reference.clone()).or_default().insert(id.clone());
+            }
+        }
+        Ok(holders)
     }
 
     fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Node)> {

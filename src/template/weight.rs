@@ -27,23 +27,32 @@ impl Deployment {
     }
 }
 
-/// Frees the room that a parser left for growth, which is over half of a dense tree.
-pub(super) fn shrink(node: &mut Node) {
-    match node {
+/// Frees the room that a parser left for growth, which is over half of a dense tree. Its children
+/// are left as they are.
+pub(super) fn fitted(mut node: Node) -> Node {
+    match &mut node {
         Node::String(text) => text.shrink_to_fit(),
-        Node::Array(items) => {
-            items.shrink_to_fit();
-            items.iter_mut().for_each(shrink);
-        }
+        Node::Array(items) => items.shrink_to_fit(),
         Node::Object(entries) => {
             let grown = std::mem::replace(entries, Map::with_capacity(entries.len()));
-            for (key, mut item) in grown {
-                shrink(&mut item);
+            for (key, item) in grown {
                 entries.insert(key, item);
             }
         }
         _ => {}
     }
+    node
+}
+
+/// The same throughout a tree.
+pub(super) fn all_fitted(mut node: Node) -> Node {
+    let fit = |child: &mut Node| *child = all_fitted(child.take());
+    match &mut node {
+        Node::Array(items) => items.iter_mut().for_each(fit),
+        Node::Object(entries) => entries.values_mut().for_each(fit),
+        _ => {}
+    }
+    fitted(node)
 }
 
 fn node(tree: &Node) -> usize {

@@ -4,6 +4,7 @@
 use std::collections::BTreeSet;
 
 use crate::model::{Action, Code, Hold, Phase};
+use crate::plan::impact::Affected;
 use crate::plan::repair::Repair;
 use crate::plan::running::{Reading, Running};
 use crate::plan::{Answer, Facts};
@@ -16,14 +17,15 @@ pub(super) fn drifted(
     held_anyway: &BTreeSet<&str>,
 ) -> Answer<Vec<Hold>> {
     let deployed = &repair.inputs.before(facts).resources;
+    let affected = repair.impact.resources.iter();
+    let in_place = affected.filter(|(_, it)| it.action == Action::Update || !it.is_certain);
+    let unguarded = repair.draft.guard.unguarded.iter().map(String::as_str);
     let mut updated = Vec::new();
-    for (id, affected) in &repair.impact.resources {
-        let may_stay = affected.action == Action::Update || !affected.is_certain;
-        if let Some(unit) = deployed.get(*id)
-            && may_stay
+    for id in in_place.map(|(id, _)| *id).chain(unguarded) {
+        if let Some(unit) = deployed.get(id)
             && !held_anyway.contains(id)
         {
-            updated.push((*id, unit));
+            updated.push((id, unit));
         }
     }
     // Part of the way through an operation, resources differ from the template as a matter of course.
@@ -38,21 +40,25 @@ pub(super) fn drifted(
         if unit.body.get("Condition").is_some() && !facts.physical_ids()?.contains_key(*id) {
             continue;
         }
+        let affected = repair.impact.resources.get(id);
+        let would = if affected.is_some() { "would" } else { "might" };
         let message = match reading {
             Reading::Found(resource) => match resource.drift().as_slice() {
                 [] => continue,
                 paths => format!(
-                    "{id}: {} changed outside CloudFormation, and the repair would undo that. \
+                    "{id}: {} changed outside CloudFormation, and the repair {would} undo that. \
                      Put the change in the template first, or allow this",
                     listed(paths)
                 ),
             },
+            // The plan does not change it, so only what is seen counts against the repair.
+            _ if affected.is_none() => continue,
             Reading::NotFound => format!(
                 "{id} was not found, and may have been deleted outside CloudFormation. Allow this \
                  only if it is there: otherwise the update fails"
             ),
             // Plain configuration goes out unasked only because it can be looked at first.
-            Reading::NoReadHandler if !repair.impact.resources[id].is_plain() => continue,
+            Reading::NoReadHandler if !affected.is_some_and(Affected::is_plain) => continue,
             Reading::Unreadable | Reading::NoReadHandler => format!(
                 "{id} could not be read through Cloud Control, so the repair might undo a change \
                  made outside CloudFormation. Grant cloudformation:GetResource and the right to \

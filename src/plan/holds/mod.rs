@@ -26,6 +26,7 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     let overwritten = Vec::from_iter(repair.inputs.overwritten.keys().cloned());
     let mut holds = waiting(context, repair.pins, &overwritten)?;
     holds.extend(repair.inputs.missing.iter().map(|lookup| missing_parameter(facts, lookup)));
+    holds.extend(waiting::copy_may_not_show_yet(facts, repair.pins));
     holds.extend(circumstances::stack_state(facts));
     holds.extend(circumstances::parameter_type(facts, repair));
     holds.extend(circumstances::too_large(context, repair));
@@ -48,15 +49,15 @@ pub(super) fn all(context: &Context, repair: &Repair) -> Answer<Vec<Hold>> {
     // These two take calls that a repair which is held anyway can do without.
     let standing = holds.iter().filter(|hold| !context.is_waived(hold));
     let held_anyway: BTreeSet<_> = standing.filter_map(|hold| hold.resource.as_deref()).collect();
-    let mut asked = vec![drift::drifted(facts, repair, &held_anyway)];
-    if !context.policy.is_operator() && holds.iter().all(|hold| context.is_waived(hold)) {
-        asked.push(circumstances::slow_start(facts, repair).map(Vec::from_iter));
+    let could_go_ahead = |holds: &[Hold]| holds.iter().all(|hold| context.is_waived(hold));
+    let mut turn = Ok(None);
+    if !context.policy.is_operator() && could_go_ahead(&holds) {
+        turn = circumstances::slow_start(facts, repair);
     }
-    let mut answers = need::together(asked)?.into_iter();
-    holds.extend(answers.next().unwrap_or_default());
-    // Only a repair that could go ahead waits for its turn.
-    if holds.iter().all(|hold| context.is_waived(hold)) {
-        holds.extend(answers.flatten());
+    let (drifted, turn) = need::both(drift::drifted(facts, repair, &held_anyway), turn)?;
+    holds.extend(drifted);
+    if could_go_ahead(&holds) {
+        holds.extend(turn);
     }
     holds.sort();
     holds.dedup();

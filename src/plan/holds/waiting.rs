@@ -1,6 +1,6 @@
 //! The holds that clear by themselves, and that can be seen without working the repair out.
 
-use crate::model::{Awaits, Code, Hold, Lookup, Name, Phase};
+use crate::model::{Awaits, Code, Hold, Lookup, Millis, Name, Phase};
 use crate::plan::pins::Pins;
 use crate::plan::{Answer, Context, Facts};
 
@@ -64,4 +64,20 @@ fn settling(context: &Context, pins: &Pins, overwritten: &[Name]) -> Answer<Opti
         }
     }
     Ok(None)
+}
+
+/// A read that lags behind a keep makes its new copy look deleted, and would let out the value that
+/// was just kept out. Keeping it again needs no wait, since making the copy shows that it is there.
+pub(super) fn copy_may_not_show_yet(facts: &Facts, pins: &Pins) -> Option<Hold> {
+    const LONGEST_LAG: Millis = 60 * 1000;
+    if facts.now - facts.stack.revision.updated >= LONGEST_LAG {
+        return None;
+    }
+    let (pin, _) = pins.moves().find(|(pin, _)| pin.is_kept() && pin.named.is_none())?;
+    let message = format!(
+        "the kept copy of {} was not found, but the stack was updated under a minute ago, and a new \
+         parameter can take a moment to show",
+        facts.label(&pin.name)
+    );
+    Some(Hold::new(Code::Settling, message).until(Awaits::Quiet))
 }

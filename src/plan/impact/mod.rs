@@ -84,7 +84,7 @@ impl<'a> Impact<'a> {
         let resources = Sides::pair(&before.resources, &after.resources);
         let mut touched_by_inputs = BTreeMap::new();
         for (id, sides) in &resources {
-            let touches = touches_by_inputs(*sides, inputs);
+            let touches = touches_by_inputs(id, *sides, inputs);
             if !touches.is_empty() {
                 touched_by_inputs.insert(*id, touches);
             }
@@ -105,7 +105,7 @@ impl<'a> Impact<'a> {
         }
 
         for (id, sides) in Sides::pair(&before.outputs, &after.outputs) {
-            let mut touches = touches_by_inputs(sides, inputs);
+            let mut touches = touches_by_inputs(id, sides, inputs);
             touches.extend(impact.touches_by_attributes(sides.unit()));
             if !touches.is_empty() {
                 impact.outputs.insert(id, touches);
@@ -166,11 +166,11 @@ impl<'a> Impact<'a> {
 }
 
 /// Where a moving reference or stack parameter arrives in one resource or Output.
-fn touches_by_inputs(sides: Sides, inputs: &Inputs) -> Vec<Touch> {
+fn touches_by_inputs(id: &str, sides: Sides, inputs: &Inputs) -> Vec<Touch> {
     let unit = sides.unit();
     let mut touches = Vec::new();
     for (path, input) in &unit.inputs {
-        if let Some(value) = inputs.movement_of(input) {
+        if let Some(value) = inputs.movement_of(id, input) {
             touches.push(Touch::new(unit, path, value));
         }
     }

@@ -47,6 +47,8 @@ impl MovingValue {
 pub(super) struct Inputs {
     /// The references that move.
     pub references: BTreeMap<Reference, MovingValue>,
+    /// The resources that follow one of them, though elsewhere its version is the author's choice.
+    followers: BTreeMap<Reference, BTreeSet<String>>,
     /// The `AWS::SSM::Parameter::Value<>` parameters that move, by key.
     pub stack_parameters: BTreeMap<String, MovingValue>,
     /// What is deployed before and after the update, if either is not simply the stack's deployment.
@@ -54,7 +56,7 @@ pub(super) struct Inputs {
     pub missing: BTreeSet<Lookup>,
     /// Parameters of a type that their reader cannot take.
     pub mistyped: BTreeSet<(Name, Takes)>,
-    /// The versions found for lookups that have no pin.
+    /// The versions that the plan relies on, and that no pin has CloudFormation check.
     pub unpinned: BTreeMap<Lookup, Pin>,
     /// Those of them that may not be what is deployed.
     pub unpinned_versions_that_move: BTreeSet<Pin>,
@@ -74,6 +76,12 @@ impl Inputs {
         // Last, because a stack parameter's new value can change which names are built.
         inputs.add_unpinned_references(context, pins)?;
         Ok(inputs)
+    }
+
+    /// As if these references had new values, and nothing else.
+    pub fn supposing(references: &[&Reference]) -> Self {
+        let moving = |it: &&Reference| ((*it).clone(), MovingValue::unrelated("a new pin"));
+        Self { references: references.iter().map(moving).collect(), ..Self::default() }
     }
 
     /// The parameters read with no pin whose overwrites are to be rolled out. Most stacks have none
@@ -106,6 +114,9 @@ impl Inputs {
                 // A version that the author chose follows nothing.
                 let why = if pin.authored { Why::Repinned } else { why(context, pins, &pin.name) };
                 self.references.insert(pin.reference.clone(), MovingValue { label, why });
+                if pin.authored && context.rules().follows(&pin.name) {
+                    self.followers.insert(pin.reference.clone(), pin.plain_holders.clone());
+                }
             }
         }
     }
@@ -139,7 +150,7 @@ impl Inputs {
             let found = self.look_up(facts, reference.lookup(), Takes::of(&reference))?;
             if let Some(found) = found
                 && !is_the_kept_value(facts, pins, &reference, found)?
-                && may_differ_from_deployed(facts, &reference, found)?
+                && self.may_differ_from_deployed(facts, &reference, found)?
             {
                 let why = self.note_moving(context, pins, &reference.lookup(), found);
                 let label = facts.label(&reference.name);
@@ -147,6 +158,41 @@ impl Inputs {
             }
         }
         Ok(())
+    }
+
+    /// Nothing records what a reference with no pin resolved to. But if the parameter's history
+    /// reaches back to the last deploy with no other value in it, then it resolved to this one.
+    fn may_differ_from_deployed(
+        &mut self,
+        facts: &Facts,
+        reference: &Reference,
+        new: &Parameter,
+    ) -> Answer<bool> {
+        const VERSIONS_READ: usize = 10;
+        let deployed_since = facts.history()?.deployed_since();
+        if new.pin.time < deployed_since {
+            return Ok(false);
+        }
+        if reference.version.is_some() || new.is_secure() {
+            return Ok(true);
+        }
+        let earlier = (1..new.pin.version).rev().take(VERSIONS_READ);
+        let earlier: Vec<_> =
+            earlier.map(|version| Lookup::version(&reference.name, version)).collect();
+        facts.parameters.require(earlier.iter().cloned())?;
+        for lookup in earlier {
+            let Some(old) = facts.parameters.get(&lookup)?.filter(|old| old.value == new.value)
+            else {
+                break;
+            };
+            if old.pin.time < deployed_since {
+                // A read that lags may have shown this version of a parameter that has since been
+                // deleted. So it is read again before the update, together with the latest.
+                self.unpinned.insert(lookup, old.pin);
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     /// Notes a version that goes out with no pin, and returns why it does.
@@ -220,10 +266,16 @@ impl Inputs {
         }
     }
 
-    /// `None` if this input stays. Attributes are the business of [`super::impact`].
-    pub fn movement_of(&self, input: &Input) -> Option<MovingValue> {
+    /// `None` if this input of `id` stays. Attributes are the business of [`super::impact`].
+    pub fn movement_of(&self, id: &str, input: &Input) -> Option<MovingValue> {
         match input {
-            Input::Reference(reference) => self.references.get(reference).cloned(),
+            Input::Reference(reference) => {
+                let mut value = self.references.get(reference)?.clone();
+                if self.followers.get(reference).is_some_and(|ids| ids.contains(id)) {
+                    value.why = Why::Followed;
+                }
+                Some(value)
+            }
             // What cannot be looked up is taken to have moved.
             Input::Unnamed => {
                 Some(MovingValue::unrelated("a parameter whose name cannot be evaluated"))
@@ -245,33 +297,6 @@ fn is_the_kept_value(
         Some(pin) if pin.is_kept() => Ok(pin.recognises(&pin.memory(facts)?, copy.value.expose())),
         _ => Ok(false),
     }
-}
-
-/// Nothing records what a reference with no pin resolved to. But if the parameter's history reaches
-/// back to the last deploy with no other value in it, then it resolved to this one.
-fn may_differ_from_deployed(facts: &Facts, reference: &Reference, new: &Parameter) -> Answer<bool> {
-    const VERSIONS_READ: usize = 10;
-    let deployed_since = facts.history()?.deployed_since();
-    if new.pin.time < deployed_since {
-        return Ok(false);
-    }
-    if reference.version.is_some() || new.is_secure() {
-        return Ok(true);
-    }
-    let earlier = (1..new.pin.version).rev().take(VERSIONS_READ);
-    let earlier: Vec<_> =
-        earlier.map(|version| Lookup::version(&reference.name, version)).collect();
-    facts.parameters.require(earlier.iter().cloned())?;
-    for lookup in &earlier {
-        match facts.parameters.get(lookup)? {
-            Some(old) if old.value == new.value && old.pin.time < deployed_since => {
-                return Ok(false);
-            }
-            Some(old) if old.value == new.value => {}
-            _ => break,
-        }
-    }
-    Ok(true)
 }
 
 fn why(context: &Context, pins: &Pins, name: &Name) -> Why {

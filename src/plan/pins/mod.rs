@@ -4,14 +4,14 @@ mod authored;
 mod check;
 mod memory;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Deref;
 
 use super::overwrites::{self, ReasonToMove};
 use super::running::Running;
-use super::{Answer, Context, Facts, Need};
-use crate::model::{KeptCopy, Parameter, PinReport, PinState, Reference, ValueChange};
-use crate::template::Template;
+use super::{Answer, Context, Facts, Form, Need};
+use crate::model::{KeptCopy, Parameter, Pin, PinReport, PinState, Reference, ValueChange};
+use crate::template::{Stamp, Template};
 
 pub(super) use check::{Checked, check};
 pub(super) use memory::Memory;
@@ -21,6 +21,8 @@ pub(super) struct Assessed<'a> {
     checked: Checked<'a>,
     /// The author wrote the version, so it is not ours to change.
     pub authored: bool,
+    /// If so, the resources for which the author wrote the plain name, and which got the same pin.
+    pub plain_holders: BTreeSet<String>,
     pub course: Course<'a>,
 }
 
@@ -73,6 +75,24 @@ impl<'a> Assessed<'a> {
         }
     }
 
+    /// What follows the name in the update, for the version `to`.
+    pub fn stamp(&self, to: Pin, form: Form) -> Stamp {
+        let stays_behind = self.state == PinState::Behind && self.movement().is_none();
+        match self.state {
+            PinState::Missing => Stamp::Pin(to),
+            // Sent as written, so that the next repair still sees it as the author's.
+            _ if self.authored => Stamp::Version(to.version),
+            _ if !form.untimed => Stamp::Pin(to),
+            _ if stays_behind => Stamp::Version(to.version),
+            _ => Stamp::Nothing,
+        }
+    }
+
+    /// Whether it has a time, and is sent with none. CloudFormation may or may not put that back.
+    pub fn loses_its_time(&self, form: Form) -> bool {
+        self.reference.pin().is_some_and(|pin| self.stamp(pin, form) != Stamp::Pin(pin))
+    }
+
     pub fn is_left_missing(&self) -> bool {
         self.state == PinState::Missing && matches!(self.course, Course::Stays)
     }
@@ -118,7 +138,7 @@ impl<'a> Pins<'a> {
         }
 
         // Most stacks have nothing to move, and are spared these calls.
-        let mut written = BTreeSet::new();
+        let mut written = BTreeMap::new();
         let moving: Vec<_> = pins.iter().filter(|(_, reason)| reason.is_some()).collect();
         if !moving.is_empty() {
             let fingerprints = moving.iter().filter_map(|(pin, _)| pin.fingerprint_need());
@@ -133,7 +153,8 @@ impl<'a> Pins<'a> {
                 checked.state = PinState::Missing;
             }
             let course = course(facts, &checked, reason, authored)?;
-            assessed.push(Assessed { checked, authored, course });
+            let plain_holders = authored::plain_holders(checked.reference, &written);
+            assessed.push(Assessed { checked, authored, plain_holders, course });
         }
         Ok(Self(assessed))
     }

@@ -11,7 +11,7 @@ use std::collections::HashMap;
 use libyaml_safer::{EventData, ScalarStyle};
 use serde_json::{Map, Value as Node};
 
-use super::{Budget, Error, MAX_DEPTH};
+use super::{Budget, Error, MAX_DEPTH, weight};
 use libyaml::Events;
 
 pub(super) use libyaml::{explicit_keys, scan};
@@ -65,7 +65,11 @@ impl Reader {
             }
             EventData::Scalar { value, style, anchor, tag, .. } => {
                 let is_bare = style == ScalarStyle::Plain && tag.is_none();
-                let node = if is_bare && is_null(&value) { Node::Null } else { value.into() };
+                let node = if is_bare && is_null(&value) {
+                    Node::Null
+                } else {
+                    weight::fitted(value.into())
+                };
                 (node, anchor, tag)
             }
             EventData::SequenceStart { anchor, tag, .. } => {
@@ -86,7 +90,7 @@ impl Reader {
         let mut items = Vec::new();
         loop {
             match self.events.next()? {
-                EventData::SequenceEnd => return Ok(items.into()),
+                EventData::SequenceEnd => return Ok(weight::fitted(items.into())),
                 event => items.push(self.node(event, depth)?),
             }
         }
@@ -96,7 +100,7 @@ impl Reader {
         let mut entries = Map::new();
         loop {
             let key = match self.events.next()? {
-                EventData::MappingEnd => return Ok(entries.into()),
+                EventData::MappingEnd => return Ok(weight::fitted(entries.into())),
                 event => match self.node(event, depth)? {
                     Node::String(key) => key,
                     Node::Null => "null".into(),
@@ -128,7 +132,7 @@ fn expand(tag: Option<&str>, node: Node) -> Node {
         Some(name @ ("Ref" | "Condition")) => name.to_owned(),
         Some(name) => format!("Fn::{name}"),
     };
-    Node::Object(Map::from_iter([(function, node)]))
+    weight::fitted(Map::from_iter([(function, node)]).into())
 }
 
 /// `<<` supplies the keys that a mapping does not have itself.

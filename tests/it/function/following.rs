@@ -258,3 +258,19 @@ async fn latest_does_the_same_by_hand_for_the_parameters_that_are_named() {
     })
     .await;
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_container_follows_a_parameter_that_another_resource_names_by_version() {
+    let old_task = "  Old:
+    Type: AWS::ECS::TaskDefinition
+    Properties:
+      ContainerDefinitions: [{Environment: [{Name: KEY, Value: '{{resolve:ssm:/key:1}}'}]}]
+";
+    let mut account = following(KEY);
+    // Both are then stored with the very same pin.
+    account.sim.set_dialect(Dialect { pins_explicit_versions: true, ..Dialect::default() });
+    account =
+        account.serving([Deploy::new("app", format!("{SERVICE}{old_task}")).role(ROLE)]).await;
+    account.recreate(NEW).await;
+    account.assert_untouched("app", "held changed-value:Old");
+}

@@ -171,6 +171,44 @@ async fn a_deleted_copy_makes_its_pin_stale_and_is_made_again() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_keep_that_only_had_to_be_written_another_way_is_not_remembered_as_refused() {
+    let dialect = Dialect { ignores_pin_only_change: true, ..Dialect::default() };
+    let stack = Deploy::new("app", format!("{TOPIC}  Other: {{Type: 'AWS::SNS::Topic'}}\n"));
+    let mut account = Account::speaking(dialect).serving([stack.role(ROLE)]).await;
+    account.recreate_unheard(NEW);
+    account.sim.hook(|sim, call, phase| {
+        if (phase, &*call.action) == (Phase::After, "UpdateStack") {
+            sim.delete(KEY);
+        }
+        Fault::Pass
+    });
+    assert_eq!(account.ask("repair", "app").await, "held missing-parameter");
+    account.sim.clear_hook();
+    account.sim.put(KEY, NEW);
+    account.run().await;
+    account.assert_kept("app");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_copy_with_no_pin_that_comes_back_before_the_update_calls_the_update_off() {
+    let dialect = Dialect { direct_calls_write_no_pins: true, ..Dialect::default() };
+    let mut account = Account::speaking(dialect).serving([app("app")]).await;
+    account.recreate("CHANGE_ME").await;
+    let copy = account.copies().remove(0);
+    account.sim.advance(2 * DAY);
+    account.sim.put(KEY, NEW);
+    account.sim.delete(&copy);
+    // As another stack's keep would, once this repair has been planned.
+    account.at((Phase::After, "GetResource"), 1, move |sim| {
+        sim.put(&copy, OLD);
+        Fault::Pass
+    });
+    account.ask("repair", "app").await;
+    assert_eq!((account.updates("app"), account.value("app")), (1, OLD.into()));
+    assert_eq!(account.sim.blocked("app"), None);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_stand_in_that_was_kept_out_is_followed_for_a_day() {
     each([(1, NEW), (25, OLD)], async |(hours, deployed)| {
         let (mut account, _) = kept(app("app"), "CHANGE_ME").await;

@@ -6,6 +6,7 @@ mod cases;
 mod catalog;
 mod custom_resource;
 mod following;
+mod guard;
 mod installation;
 mod keeping;
 mod live_reads;

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use aws_sim::{AwsError, Deploy, Dialect, Fault, Phase};
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::account::{Account, DAY, HOUR, KEY, NEW, OLD, app, each, fleet, topic};
-use crate::support::{QUIET, TIMEOUT};
+use crate::support::{BUCKET, QUIET, TIMEOUT};
 
 /// Longer than the queue's delay, so that only a turn keeps two updates apart.
 const UPDATE: Duration = Duration::from_secs(50);
@@ -32,6 +32,11 @@ fn with_verdict(account: &Account, verdict: &str) -> Vec<String> {
     let mut names = account.sim.stack_names();
     names.retain(|name| account.verdict(name) == verdict);
     names
+}
+
+fn trials(account: &Account, kind: &str) -> Value {
+    let stored = &account.sim.objects(BUCKET)[&format!("v1/trials/{kind}")];
+    serde_json::from_slice(&stored.body).unwrap()
 }
 
 /// Five stacks whose every update fails, after a recreate.
@@ -218,4 +223,59 @@ async fn in_a_direct_invocation_they_take_turns_with_or_without_a_bucket() {
         assert_eq!(waves(&account, 0), [1, 2]);
     })
     .await;
+}
+
+/// A repair of one stack, by a process of its own.
+fn repair_apart(account: &mut Account, stack: &str) -> impl Future<Output = ()> + use<> {
+    account.restart();
+    let (handler, payload) = (account.handler(), json!({"action": "repair", "stacks": [stack]}));
+    async move { drop(handler.handle(payload, TIMEOUT).await) }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_visit_that_gives_up_does_not_free_the_turn_of_another_to_the_same_stack() {
+    let mut account = serving(Account::new(), fleet(2)).await;
+    account.recreate_unheard(NEW);
+    let mut faults = [Fault::Hang, Fault::Error(AwsError::access_denied("no"))].into_iter();
+    account.at((Phase::Before, "UpdateStack"), 2, move |_| faults.next().unwrap());
+    let began = account.sim.now();
+    // For all that the second can tell, the first one's update is still on its way.
+    timeout(Duration::from_secs(3), repair_apart(&mut account, "app0")).await.unwrap_err();
+    repair_apart(&mut account, "app0").await;
+
+    assert_eq!(account.ask("repair", "app1").await, "repaired");
+    assert!(account.sim.stack("app1").updates[0].started_at - began >= 120_000);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_turn_that_two_visits_take_with_different_plans_allows_for_either() {
+    let dialect = Dialect { ignores_pin_only_change: true, ..Dialect::default() };
+    // Each is refused, and then sends a marker. In some of these the second takes the turn last,
+    // with a plan that has no marker, and the first one's update is the one that is accepted.
+    each(0..40, async |delay| {
+        let mut account = serving(Account::speaking(dialect), [app("app")]).await;
+        account.sim.set_latency(Duration::from_millis(20));
+        account.recreate_unheard(OLD);
+        let [first, second] = [(); 2].map(|()| repair_apart(&mut account, "app"));
+        tokio::join!(first, async {
+            sleep(Duration::from_millis(40 * delay)).await;
+            second.await;
+        });
+        account.run().await;
+        assert_eq!(trials(&account, "same")["failures"], json!([]));
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_repair_that_turns_into_another_kind_frees_the_turn_that_it_took() {
+    let mut account = serving(Account::new(), [app("app")]).await;
+    account.recreate_unheard(OLD);
+    account.at((Phase::Before, "UpdateStack"), 1, |sim| {
+        sim.recreate(KEY, NEW);
+        Fault::Pass
+    });
+    assert_eq!(account.ask("repair", "app").await, "repaired");
+    assert_eq!(trials(&account, "same")["running"], json!(null));
+    assert_eq!(trials(&account, "rollout")["proven"], true);
 }

@@ -289,23 +289,6 @@ async fn the_marker_does_not_go_on_a_resource_that_was_changed_by_hand() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_first_repair_undoes_no_edit_even_if_a_new_pin_updates_its_resource() {
-    // Apart from the fixture, which would object to an update that was bound to fail.
-    let mut world = crate::support::World::installed(aws_sim::Sim::new());
-    world.sim.set_dialect(Dialect { new_pin_updates_resource: true, ..Dialect::default() });
-    world.sim.put(KEY, OLD);
-    world.sim.deploy(app("app")).unwrap();
-    world.start().await;
-    world.sim.edit_resource("app", "Fn", "Environment.Variables.DEBUG", "on");
-    world.sim.recreate(KEY, OLD);
-    world.run().await;
-
-    let stack = world.sim.stack("app");
-    assert_says(stack.client_updates()[0].failure.as_ref().unwrap(), &["stack policy"]);
-    assert!(stack.updates.iter().all(|update| update.undone.is_empty()));
-}
-
-#[tokio::test(start_paused = true)]
 async fn the_marker_does_not_go_on_a_type_that_the_role_cannot_update() {
     let account =
         Account::speaking(Dialect { ignores_pin_only_change: true, ..Dialect::default() });

@@ -19,6 +19,8 @@ pub struct Accepted {
     pub was_overtaken: bool,
     /// Nothing about it can have come as a surprise.
     pub is_as_planned: bool,
+    /// Otherwise it cannot show whether CloudFormation leaves such a resource alone.
+    pub rewrites_a_property: bool,
     /// When the function last read each live resource.
     pub live_reads: BTreeMap<String, i64>,
     /// The parts whose parameter was written after the function's last read of it.

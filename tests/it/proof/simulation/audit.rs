@@ -28,6 +28,8 @@ struct Step<'a> {
     input: &'a Input,
     course: Course,
     sent: Written,
+    /// The parameter that is read, or whose copy is. After an overtaken deploy it may not be `input`'s.
+    name: String,
     /// The time of the version that CloudFormation reads, and its value.
     time: i64,
     value: String,
@@ -35,8 +37,6 @@ struct Step<'a> {
     is_unseen: bool,
     /// Nothing recorded the deployed value, and someone has typed over it.
     is_disguised: bool,
-    /// It is kept, and even the function's last read was too early to show the copy.
-    copy_seemed_lost: bool,
 }
 
 impl Step<'_> {
@@ -115,15 +115,13 @@ impl<'a> Audit<'a> {
             };
             let (id, place) = (&input.part.id, input.part.place());
             let edit = state.ledger.last_edit(&before.view.name, id, place, sim.now());
-            let copy = sim.parameter(&input.stored.name()).filter(|_| input.is_kept());
             Step {
-                copy_seemed_lost: copy
-                    .is_some_and(|it| state.watches[stack].missed(&it.name, it.modified)),
                 // A copy is never written twice.
                 is_unseen: sent.time.is_none()
                     && sent.original().is_none()
                     && state.watches[stack].missed(&name, read.modified),
                 is_disguised: input.is_forgotten() && edit.is_some(),
+                name: sent.original().map_or(name, |original| original.name),
                 time: read.modified,
                 value: read.value,
                 input,
@@ -152,6 +150,18 @@ impl<'a> Audit<'a> {
         self.steps.iter().any(|step| step.course == Course::Keeps)
     }
 
+    /// Whether a resource's reference is changed in the way that this kind of repair is about.
+    fn rewrites_a_property(&self, step: &Step) -> bool {
+        let (part, stored) = (&step.input.part, &step.input.stored);
+        let is_renamed = part.source().is_none() && step.sent.name() != stored.name();
+        let is_rewritten = match step.course {
+            Course::Keeps => is_renamed,
+            Course::Moves => !self.is_keep(),
+            Course::Stays => false,
+        };
+        is_rewritten && part.sink != Sink::Export
+    }
+
     /// What has to be judged once the update has ended.
     fn accepted(&self, stack: usize) -> Accepted {
         let watch = &self.state.watches[stack];
@@ -163,6 +173,7 @@ impl<'a> Audit<'a> {
             // UpdateStack has no "only if unchanged".
             was_overtaken: owners.is_some_and(|owners| owners.started_at >= watch.last_call),
             live_reads: watch.live_reads.clone(),
+            rewrites_a_property: self.steps.iter().any(|step| self.rewrites_a_property(step)),
             ..Accepted::default()
         };
         for step in &self.steps {
@@ -216,7 +227,7 @@ impl<'a> Audit<'a> {
             let is_certain = changes && !step.is_unseen && !step.is_disguised && !was_overtaken;
             correctables.push(Correctable {
                 stack: self.design.stack.clone(),
-                name: input.name.clone(),
+                name: step.name.clone(),
                 at: self.update.started_at,
                 time,
                 is_certain,
@@ -233,7 +244,6 @@ impl<'a> Audit<'a> {
                 _ if step.is_unseen && step.changes_the_value() => {
                     "excused: a write after the last read"
                 }
-                (Course::Moves, _) if step.copy_seemed_lost => "excused: a new copy looked deleted",
                 (Course::Keeps, _) => "values kept",
                 (Course::Moves, _) if is_optional && input.is_kept() => "kept pins moved back",
                 (Course::Moves, _) if is_optional && input.is_followed => "followed: pins",
@@ -282,7 +292,6 @@ impl<'a> Audit<'a> {
             let is_unproven = self.state.was_rough && before.has_no_record(step.input);
             let may_differ = step.is_unseen || is_unproven || before.is_in_doubt(step.input);
             step.input.is_broken
-                || step.copy_seemed_lost
                 || self.remade_copy(step)
                 || (step.input.may_move() && (step.changes_the_value() || may_differ))
         };
@@ -307,7 +316,7 @@ impl<'a> Audit<'a> {
         let input = step.input;
         match step.course {
             Course::Stays => None,
-            Course::Moves if step.is_unseen || step.copy_seemed_lost => None,
+            Course::Moves if step.is_unseen => None,
             Course::Moves if !input.may_move() => Some("it moves a pin that should stay"),
             Course::Moves if !input.is_broken && !step.changes_the_value() => {
                 Some("it moves a pin for an overwrite with the same value")
@@ -336,8 +345,7 @@ impl<'a> Audit<'a> {
             return Vec::new(); // No value moved. The aftermath shows whether the backstop held.
         }
         let mut moving = self.before.inputs.iter().filter(|other| other.may_move());
-        let is_unrelated = !moving.any(|other| other.name == input.name)
-            && !self.steps.iter().any(|it| it.copy_seemed_lost && it.input.name == input.name);
+        let is_unrelated = !moving.any(|other| other.name == input.name);
         let is_direct = id == part.id;
         let is_emptied = is_stand_in(&step.value) && !is_stand_in(&input.deployed);
         let mut needs = vec![

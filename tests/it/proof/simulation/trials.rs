@@ -38,11 +38,13 @@ impl State {
     /// Whether some kind has gone wrong twice, and never right.
     pub fn has_unproven_kind(&self, sim: &Sim) -> bool {
         ["same", "rollout", "keep"].into_iter().any(|kind| {
-            let trials = self.trials(sim, kind);
-            let went_right = |(accepted, update): &&(&Accepted, Update)| {
+            let mut trials = self.trials(sim, kind);
+            let went_right = |(accepted, update): &(&Accepted, Update)| {
                 accepted.is_as_planned && update.failure.is_none()
             };
-            let successes = trials.iter().filter(went_right).count();
+            // Such a success counts neither way.
+            trials.retain(|it| kind == "rollout" || it.0.rewrites_a_property || !went_right(it));
+            let successes = trials.iter().filter(|trial| went_right(trial)).count();
             trials.len() - successes >= 2 && (successes == 0 || self.ledger.bucket_was_emptied)
         })
     }
