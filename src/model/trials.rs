@@ -35,6 +35,19 @@ pub struct Trial {
     /// A random number for each visit that has taken the turn, and has not given it up.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub claims: BTreeSet<u32>,
+    /// The tokens that the turn was taken with before. One of them may be the one that is sent.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub other_tokens: BTreeSet<Token>,
+}
+
+impl Trial {
+    pub fn tokens(&self) -> impl Iterator<Item = &Token> {
+        self.other_tokens.iter().chain([&self.token])
+    }
+
+    pub fn is_for(&self, token: &Token) -> bool {
+        self.tokens().any(|own| own == token)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -75,6 +88,7 @@ impl Trials {
     /// sent. So the turn allows for both.
     pub fn begin(&mut self, mut trial: Trial) {
         if let Some(twin) = self.running.take() {
+            trial.other_tokens.extend(twin.tokens().filter(|it| **it != trial.token).cloned());
             trial.planned.extend(twin.planned);
             trial.tolerated.extend(twin.tolerated);
             trial.claims.extend(twin.claims);
@@ -82,16 +96,12 @@ impl Trials {
         self.running = Some(trial);
     }
 
-    pub fn has_failed(&self, token: &Token) -> bool {
-        self.failures.contains(token)
-    }
-
     /// The same result may be recorded any number of times.
     pub fn record(&mut self, token: &Token, result: TrialResult, now: Millis) {
-        self.running.take_if(|trial| trial.token == *token);
+        self.running.take_if(|trial| trial.is_for(token));
         match result {
             TrialResult::Succeeded => *self = Self { proven: true, ..Self::default() },
-            TrialResult::Failed if !self.proven && !self.has_failed(token) => {
+            TrialResult::Failed if !self.proven && !self.failures.contains(token) => {
                 self.failures.insert(token.clone());
                 self.last_failure = now;
             }

@@ -19,17 +19,17 @@ const NO_CARRIER: Error =
 pub(super) fn carriers(
     context: &Context,
     owners: &StackPolicy,
-    guarded: &BTreeSet<String>,
+    guarded: &BTreeSet<&str>,
 ) -> Answer<Vec<String>> {
     const TRIES: usize = 3;
     let resources = &context.facts.deployment.resources;
     // Whatever depends on an updated resource needs the stack policy's permission too.
-    let guarded_units = guarded.iter().filter_map(|id| resources.get(id));
+    let guarded_units = guarded.iter().filter_map(|id| resources.get(*id));
     let relied_on: BTreeSet<_> = guarded_units.flat_map(Unit::sources).collect();
 
     let mut candidates = Vec::new();
     for (id, unit) in resources {
-        let is_free = !guarded.contains(id) && !relied_on.contains(id.as_str());
+        let is_free = !guarded.contains(id.as_str()) && !relied_on.contains(id.as_str());
         if is_free
             && is_indifferent(context, unit)
             && owners.allows("Update:Modify", id, &unit.kind)

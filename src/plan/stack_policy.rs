@@ -87,8 +87,8 @@ impl StackPolicy {
             let (spared, denied) = ids.partition(is_planned);
             denials.push(Denial { action, denied, spared });
         }
-        let denied = guard.must_not_change.iter().map(String::as_str).collect();
-        let spared = touches.iter().chain(guard.tolerated()).map(String::as_str).collect();
+        let denied = guard.must_not_change.iter().copied().collect();
+        let spared = touches.iter().map(String::as_str).chain(guard.tolerated()).collect();
         denials.push(Denial { action: Action::Update, denied, spared });
 
         // AWS advises against `NotResource` in stack policies, so it is only for very large stacks.

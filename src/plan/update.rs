@@ -27,7 +27,10 @@ pub(super) struct Draft {
     pub targets: String,
     /// Every resource that the update is expected to touch.
     pub touches: BTreeSet<String>,
-    pub guard: Guard,
+    /// Others that it may touch.
+    tolerated: BTreeSet<String>,
+    /// Those of them that hold the repair if they have drifted.
+    pub unguarded: BTreeSet<String>,
     /// The resources to try the marker on, best first, if it is to have one.
     carriers: Vec<String>,
     copies: Vec<KeptCopy>,
@@ -112,7 +115,8 @@ impl Draft {
             kind,
             targets: targets(pins, inputs),
             touches,
-            guard,
+            tolerated: guard.tolerated().map(String::from).collect(),
+            unguarded: guard.unguarded.into_iter().map(String::from).collect(),
             carriers,
             copies,
             edits,
@@ -170,7 +174,7 @@ impl Draft {
             token: self.token,
             kind: self.kind,
             touches: self.touches,
-            tolerated: self.guard.tolerated().cloned().collect(),
+            tolerated: self.tolerated,
             copies: self.copies,
             revision: stack.revision.clone(),
             root: stack.root.clone(),

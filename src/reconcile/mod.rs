@@ -15,6 +15,7 @@ mod run;
 mod scan;
 mod screen;
 mod slow_start;
+mod stack_locks;
 mod tree;
 mod unused;
 mod usage;
@@ -33,6 +34,7 @@ use crate::aws::{Aws, Bucket, Kind, Polling};
 use crate::catalog::{Backups, Cache, Catalog};
 use crate::model::{Millis, RepairKind, Schema, Trials};
 use admission::Admission;
+use stack_locks::StackLocks;
 
 pub use copies::Copies;
 pub use ending::{Coverage, Found, Next, Visit};
@@ -77,6 +79,7 @@ pub struct Engine {
     /// The exports that were found to have no importer, and when. A slow stack picks up from these.
     unimported: Mutex<BTreeMap<String, Millis>>,
     admission: Admission,
+    stack_locks: StackLocks,
     /// Bounds the stacks in hand while many operations are waited for.
     revisits: Semaphore,
     reading_descendant: Mutex<()>,
@@ -97,6 +100,7 @@ impl Engine {
             trials: Mutex::default(),
             unimported: Mutex::default(),
             admission: Admission::new(),
+            stack_locks: StackLocks::default(),
             revisits: Semaphore::new(STACKS_AT_ONCE),
             reading_descendant: Mutex::default(),
             on_activity: Box::new(|_| {}),

@@ -49,6 +49,7 @@ impl Engine {
             planned: update.touches.clone(),
             tolerated: update.tolerated.clone(),
             claims: [claim].into(),
+            other_tokens: BTreeSet::new(),
         };
         let trials = self.revise_trials(update.kind, async |trials| {
             let is_ours = match trials.standing(ours.claimed) {
@@ -95,7 +96,7 @@ impl Engine {
         };
         let counting = self.revise_trials(kind, async |trials| {
             let result = match &trials.running {
-                Some(running) if running.token == *token => result_of_turn(history, running),
+                Some(running) if running.is_for(token) => result_of_turn(history, token, running),
                 // The command's. Its report lists less than a turn does, so a surprise may be none.
                 _ => {
                     let entry = self.backups.entry(&facts.stack.id, token).await;
@@ -116,10 +117,10 @@ impl Engine {
 
     /// Finds out what has become of the running trial, if there is one.
     async fn catch_up(&self, trials: &mut Trials, lease: Millis) -> Result<(), Error> {
-        let Some(mut trial) = trials.running.clone() else {
+        let Some(trial) = trials.running.clone() else {
             return Ok(());
         };
-        let (now, stack) = (self.aws.now(), &trial.stack.clone());
+        let (now, stack) = (self.aws.now(), &trial.stack);
         let is_leased = now - trial.claimed < lease;
         let history = async {
             // Much cheaper than its events, and usually enough.
@@ -134,13 +135,11 @@ impl Engine {
             // A stack that cannot be read must not keep the turn for ever.
             Err(_) => History::default(),
         };
-        if let Some(sent) = sent_instead(&history, &trial, trials) {
-            trial.token = sent;
-            trials.running = Some(trial.clone());
-        }
-        if let Some(result) = result_of_turn(&history, &trial) {
-            trials.record(&trial.token, result, now);
-        } else if history.find(&trial.token).is_none() && !is_leased {
+        if let Some(sent) = trial.tokens().find(|token| history.find(token).is_some()) {
+            if let Some(result) = result_of_turn(&history, sent, &trial) {
+                trials.record(sent, result, now);
+            }
+        } else if !is_leased {
             trials.record(&trial.token, TrialResult::Void, now);
         }
         Ok(())
@@ -179,17 +178,8 @@ impl Engine {
     }
 }
 
-/// Two visits can take one stack's turn with different tokens, and either may be the one sent.
-fn sent_instead(history: &History, trial: &Trial, trials: &Trials) -> Option<Token> {
-    let last = history.latest()?;
-    let token = last.token.as_ref()?;
-    let is_its_twin = token.kind() == trial.token.kind() && last.began? >= trial.claimed - LEASE;
-    let is_uncounted = history.find(&trial.token).is_none() && !trials.has_failed(token);
-    (is_its_twin && is_uncounted).then(|| token.clone())
-}
-
-fn result_of_turn(history: &History, trial: &Trial) -> Option<TrialResult> {
-    result_of(history, &trial.token, &trial.planned, |id| trial.tolerated.contains(id))
+fn result_of_turn(history: &History, token: &Token, trial: &Trial) -> Option<TrialResult> {
+    result_of(history, token, &trial.planned, |id| trial.tolerated.contains(id))
 }
 
 /// `None` unless the update has ended.

@@ -47,6 +47,7 @@ impl Engine {
         } else {
             request
         };
+        let _alone = self.stack_locks.lock(target.name()).await;
         let mut visiting = Visiting {
             target,
             coverage: None,

@@ -1,5 +1,6 @@
 //! What is left of an expression once everything that can be known has been worked out.
 
+use super::marks::MARKS;
 use super::{Budget, Entries};
 use crate::model::Reference;
 
@@ -58,6 +59,21 @@ impl Value {
             Self::Text(text) => super::reference::resolved_length(text, length),
             Self::Concat(parts) => parts.iter().map(|part| part.least_length(length)).sum(),
             _ => 0,
+        }
+    }
+
+    /// Whether any of its text has a character that may stand for a lost one.
+    pub fn has_marks(&self) -> bool {
+        match self {
+            Self::Absent | Self::Attribute { .. } | Self::Hidden { .. } => false,
+            Self::Text(text) => text.contains(MARKS),
+            Self::List(parts) | Self::Concat(parts) | Self::Call(_, parts) => {
+                parts.iter().any(Self::has_marks)
+            }
+            Self::Either(parts) => parts.iter().any(Self::has_marks),
+            Self::Map(entries) => {
+                entries.iter().any(|(key, item)| key.contains(MARKS) || item.has_marks())
+            }
         }
     }
 

@@ -121,9 +121,12 @@ pub(super) fn slow_start(facts: &Facts, repair: &Repair) -> Answer<Option<Hold>>
             Some(Hold::new(Code::Busy, message).until(Awaits::Turn(kind)))
         }
         Standing::Failing => {
-            let message = "repairs of this kind have failed twice here and never succeeded, so \
-                           ssm-pin tries only one a day. Run `ssm-pin selftest`, then the command: \
-                           its success lets the rest follow";
+            let mut message = "repairs of this kind have failed twice here and never succeeded, so \
+                               ssm-pin tries only one a day. Run `ssm-pin selftest`, then the command"
+                .to_owned();
+            if !repair.draft.token.is_vacuous() {
+                message.push_str(": its success lets the rest follow");
+            }
             Some(Hold::new(Code::Unproven, message))
         }
         Standing::Proven | Standing::Open | Standing::Trying(_) => None,

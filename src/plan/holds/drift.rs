@@ -19,7 +19,7 @@ pub(super) fn drifted(
     let deployed = &repair.inputs.before(facts).resources;
     let affected = repair.impact.resources.iter();
     let in_place = affected.filter(|(_, it)| it.action == Action::Update || !it.is_certain);
-    let unguarded = repair.draft.guard.unguarded.iter().map(String::as_str);
+    let unguarded = repair.draft.unguarded.iter().map(String::as_str);
     let mut updated = Vec::new();
     for id in in_place.map(|(id, _)| *id).chain(unguarded) {
         if let Some(unit) = deployed.get(id)

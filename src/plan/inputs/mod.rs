@@ -78,12 +78,6 @@ impl Inputs {
         Ok(inputs)
     }
 
-    /// As if these references had new values, and nothing else.
-    pub fn supposing(references: &[&Reference]) -> Self {
-        let moving = |it: &&Reference| ((*it).clone(), MovingValue::unrelated("a new pin"));
-        Self { references: references.iter().map(moving).collect(), ..Self::default() }
-    }
-
     /// The parameters read with no pin whose overwrites are to be rolled out. Most stacks have none
     /// that could be, and are spared the calls.
     pub fn overwritten(context: &Context, pins: &Pins) -> Answer<Vec<Name>> {

@@ -44,8 +44,10 @@ pub(super) fn is_authored(facts: &Facts, pin: &Checked, written: &Written) -> An
 pub(super) fn plain_holders(reference: &Reference, written: &Written) -> BTreeSet<String> {
     let chosen = Reference { time: None, ..reference.clone() };
     let plain = Reference { version: None, ..chosen.clone() };
-    match (written.get(&plain), written.get(&chosen)) {
-        (Some(plain), Some(chosen)) => plain - chosen,
-        _ => BTreeSet::new(),
-    }
+    let Some(by_version) = written.get(&chosen) else {
+        return BTreeSet::new();
+    };
+    // After a repair the Original is ours, and has a whole pin where the plain name was.
+    let holders = [&plain, reference].into_iter().filter_map(|it| written.get(it)).flatten();
+    holders.filter(|id| !by_version.contains(*id)).cloned().collect()
 }

@@ -20,6 +20,8 @@ pub struct Doubt {
     /// The logical ID of a resource, or the name of an Output, mapping, condition or parameter.
     pub owner: String,
     pub is_resource: bool,
+    /// Its owner is neither a resource nor an Output, so any of those may read it.
+    pub is_shared: bool,
     /// Where it is in its owner's declaration, with functions such as `Fn::Sub` among the steps.
     pub path: Path,
     /// The string is the key that `path` ends with, and not the value there.
@@ -46,6 +48,7 @@ impl Doubt {
         Self {
             owner: "Template".into(),
             is_resource: false,
+            is_shared: true,
             path: Path::of(["its text"]),
             is_key: false,
             text: "?".into(),
@@ -98,6 +101,7 @@ impl Template {
             let doubt = Doubt {
                 owner: Marked::read(place.owner()).text,
                 is_resource: place.section() == "Resources",
+                is_shared: !["Resources", "Outputs"].contains(&place.section()),
                 path: place.path(),
                 is_key: place.is_key,
                 first: first.at,

@@ -266,11 +266,21 @@ async fn a_container_follows_a_parameter_that_another_resource_names_by_version(
     Properties:
       ContainerDefinitions: [{Environment: [{Name: KEY, Value: '{{resolve:ssm:/key:1}}'}]}]
 ";
-    let mut account = following(KEY);
-    // Both are then stored with the very same pin.
-    account.sim.set_dialect(Dialect { pins_explicit_versions: true, ..Dialect::default() });
-    account =
-        account.serving([Deploy::new("app", format!("{SERVICE}{old_task}")).role(ROLE)]).await;
-    account.recreate(NEW).await;
-    account.assert_untouched("app", "held changed-value:Old");
+    // The two get the very same pin: from the deploy, or only from a repair.
+    each([false, true], async |is_after_a_repair| {
+        let mut account = following(KEY);
+        account.sim.set_dialect(Dialect { pins_explicit_versions: true, ..Dialect::default() });
+        if is_after_a_repair {
+            account.sim.put(KEY, OLD);
+        }
+        let stack = Deploy::new("app", format!("{SERVICE}{old_task}")).role(ROLE);
+        account = account.serving([stack]).await;
+        if is_after_a_repair {
+            account.recreate(OLD).await;
+            account.assert_repaired("app");
+        }
+        account.recreate(NEW).await;
+        account.assert_verdict("app", "held changed-value:Old");
+    })
+    .await;
 }

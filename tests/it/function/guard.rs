@@ -98,15 +98,30 @@ async fn one_that_cannot_be_guarded_holds_the_repair_if_it_has_drifted() {
 
 #[tokio::test(start_paused = true)]
 async fn waiving_a_question_mark_does_not_waive_the_drift_of_its_resource() {
-    let lossy = "  Lossy:
-    Type: AWS::Lambda::Function
-    Properties: {Code: {ZipFile: 'print(\"café\")'}}
-";
-    let mut account = serving(Dialect::default(), &format!("{APP}{lossy}")).await;
+    let lossy = |code: &str| {
+        format!(
+            "  Lossy:\n    Type: AWS::Lambda::Function\n    Properties: {{Code: {{ZipFile: {code}}}}}\n"
+        )
+    };
+    let mapped = lossy("!FindInMap [Code, All, Text]") + "Mappings: {Code: {All: {Text: café}}}\n";
+    each([lossy("café"), mapped], async |more| {
+        let mut account = serving(Dialect::default(), &format!("{APP}{more}")).await;
+        account.set("SSM_PIN_ALLOW", "question-mark");
+        account.sim.edit_resource("app", "Lossy", "Timeout", 60);
+        account.recreate(OLD).await;
+        account.assert_untouched("app", "held drifted:Lossy");
+    })
+    .await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_waived_question_mark_in_an_output_leaves_the_resources_guarded() {
+    let template = format!("{APP}Outputs: {{Name: {{Value: !Base64 café}}}}\n");
+    let mut account = serving(minding_pins(), &template).await;
     account.set("SSM_PIN_ALLOW", "question-mark");
-    account.sim.edit_resource("app", "Lossy", "Timeout", 60);
+    account.sim.edit_resource("app", "Fn", "Timeout", 60);
     account.recreate(OLD).await;
-    account.assert_untouched("app", "held drifted:Lossy");
+    assert_denied(&account, "Fn");
 }
 
 #[tokio::test(start_paused = true)]

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use aws_sim::{Config, Deploy};
+use serde_json::json;
 
 use super::account::{APP, Account, KEY, NEW, OLD, app};
+use crate::support::TIMEOUT;
 use crate::support::busy::until_updated;
 
 const SHARED: &str = "/shared";
@@ -80,4 +82,16 @@ async fn a_parameter_that_is_overwritten_all_day_does_not_hold_another_pins_repa
     account.alongside(heartbeat).await;
     assert_eq!(account.value("app"), NEW);
     assert_eq!(sim.stack("app").property("Fn", "Environment.Variables.BEAT").unwrap(), OLD);
+}
+
+#[tokio::test(start_paused = true)]
+async fn one_process_does_not_plan_the_same_repair_twice_at_once() {
+    let mut account = Account::new().serving([app("app")]).await;
+    account.sim.set_latency(Duration::from_millis(20));
+    account.recreate_unheard(NEW);
+    let handler = account.handler();
+    let repair = || handler.handle(json!({"action": "repair", "stacks": ["app"]}), TIMEOUT);
+    let reports = <[_; 2]>::from(tokio::join!(repair(), repair()));
+    account.reports.extend(reports.map(Result::unwrap));
+    assert_eq!((account.updates("app"), account.sim.count("GetStackPolicy")), (1, 1));
 }

@@ -262,7 +262,7 @@ async fn a_turn_that_two_visits_take_with_different_plans_allows_for_either() {
             second.await;
         });
         account.run().await;
-        assert_eq!(trials(&account, "same")["failures"], json!([]));
+        assert_eq!(trials(&account, "same")["proven"], true);
     })
     .await;
 }
