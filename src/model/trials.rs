@@ -109,3 +109,25 @@ impl Trials {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_turn_that_version_0_2_0_stored_opens_whole() {
+        let stored = serde_json::json!({
+            "proven": false,
+            "running": {
+                "stack": "arn:aws:cloudformation:us-east-1:111122223333:stack/app/1",
+                "token": "ssm-pin-rollout-0000000000000001-0000000000000001-ax",
+                "claimed": 7,
+                "planned": ["Fn"],
+            },
+            "failures": [],
+            "last_failure": 0,
+        });
+        let trials: Trials = serde_json::from_value(stored.clone()).unwrap();
+        assert_eq!(serde_json::to_value(trials).unwrap(), stored);
+    }
+}
