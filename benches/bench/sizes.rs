@@ -165,15 +165,17 @@ pub async fn accounts() {
 /// The function's peak memory when one payload repairs 40 stacks of 1 MB.
 pub async fn memory() {
     heading("Memory", &["40 stacks of 1 MB, repaired by one payload", "Peak"]);
-    let densest = {
+    let filled_with = |item: &str| {
         let text = inputs::template(1, 0);
-        let items = "{a},".repeat((990_000 - text.len()) / 4);
+        let items = item.repeat((990_000 - text.len()) / item.len());
         format!("{text}    Metadata: {{Items: [{items}]}}\n")
     };
     for (shape, text) in [
         ("YAML of small intrinsic functions", inputs::template(499, 990_000)),
         ("JSON of the same", inputs::json_template(499, 980_000)),
-        ("YAML of 247,000 mappings, the densest that we could write", densest),
+        ("YAML of 247,000 one-letter mappings", filled_with("{a},")),
+        ("YAML of 495,000 one-letter strings", filled_with("a,")),
+        ("YAML of 450,000 nested lists", filled_with("[[[[[]]]]],")),
     ] {
         let sim = inputs::account();
         let _server = sim.serve().await.unwrap();

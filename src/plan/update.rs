@@ -130,8 +130,8 @@ impl Draft {
     /// The corrected template. Checking it costs as much as all the rest of a plan.
     pub fn template(&self, facts: &Facts) -> Answer<String> {
         let template = facts.template.splice(&self.edits.moves)?;
-        let deployment = Deployment::new(&template, &facts.bindings)?;
-        let references = versioned(template.references()?, &deployment);
+        let references =
+            versioned(template.references()?, &Deployment::new(&template, &facts.bindings)?);
         let mut stamped = references.iter().filter_map(|r| Some((r.name.clone(), r.pin()?)));
         if stamped.any(|pin| !self.edits.written.contains(&pin)) {
             let problem = "a pin is in a stack parameter's value, or is put together from pieces";

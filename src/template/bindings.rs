@@ -59,10 +59,10 @@ impl Bindings {
                 if parameter.fetches_value {
                     text = given.and_then(|given| given.resolved.as_ref());
                 }
-                bindings.ssm.insert(key.clone(), parameter);
+                bindings.ssm.insert(key.to_owned(), parameter);
             }
             if kind.contains("List<") || kind.contains("CommaDelimitedList") {
-                bindings.lists.insert(key.clone());
+                bindings.lists.insert(key.to_owned());
             }
             bindings.bind(key, text.map(Secret::expose), false);
             // A masked value may be the default, and that may be a reference.

@@ -2,10 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value as Node;
-
 use super::evaluate::Evaluator;
-use super::{Bindings, Error, Input, Path, Template, Value, input};
+use super::{Bindings, Error, Input, Node, Path, Template, Value, input};
 use crate::model::Reference;
 
 /// A resource or an Output that is, or may be, switched on.
@@ -96,7 +94,7 @@ impl Deployment {
             let mut units = BTreeMap::new();
             for (id, node) in template.section(name) {
                 if let Some(unit) = unit(&mut evaluator, node)? {
-                    units.insert(id.clone(), unit);
+                    units.insert(id.to_owned(), unit);
                 }
             }
             Ok(units)
@@ -135,9 +133,9 @@ fn unit<'a>(evaluator: &mut Evaluator<'a>, node: &'a Node) -> Result<Option<Unit
         }
     }
     let mut body = vec![("Condition".to_owned(), undecided)];
-    for (key, item) in node.as_object().into_iter().flatten() {
-        if !["Type", "Condition", "DependsOn"].contains(&key.as_str()) {
-            body.push((key.clone(), evaluator.value(item)?));
+    for (key, item) in node.entries() {
+        if !["Type", "Condition", "DependsOn"].contains(&key) {
+            body.push((key.to_owned(), evaluator.value(item)?));
         }
     }
     let body = Value::Map(body.into());

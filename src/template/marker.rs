@@ -1,7 +1,7 @@
 //! Adds a key to one resource's `Metadata`: the documented way to make CloudFormation take an
 //! update in which it sees no change.
 
-use super::{Error, Template};
+use super::{Error, Node, Template};
 
 const KEY: &str = "SsmPinRepair";
 /// A logical ID can also be a key elsewhere. Each guess, at it and at a key in it, costs a parse.
@@ -19,27 +19,35 @@ impl Template {
     /// `mark` must be letters and digits. Each guess at the place is checked against the tree.
     pub fn mark(&self, resource: &str, mark: &str) -> Result<Self, Error> {
         let refused = Error::Uneditable("no place was found for a marker in Metadata");
-        let Some(declared) = self.tree["Resources"][resource].as_object() else {
+        let declared = &self.tree["Resources"][resource];
+        if !declared.is_object() {
             return Err(refused);
-        };
+        }
         let existing = match declared.get("Metadata") {
             None => Existing::Nothing,
             Some(metadata) if !metadata.is_object() => return Err(refused),
             Some(metadata) => metadata[KEY].as_str().map_or(Existing::Metadata, Existing::Marker),
         };
-        let mut expected = self.tree.clone();
-        expected["Resources"][resource]["Metadata"][KEY] = mark.into();
-
+        let path = ["Resources", resource, "Metadata", KEY];
         for at in likely_places(&self.text, resource, existing) {
             if let Some(text) = write_marker(&self.text, at, existing, mark)
                 && let Ok(marked) = self.with_text(text)
-                && marked.tree == expected
+                && is_only_change(&self.tree, &marked.tree, &path, mark)
             {
                 return Ok(marked);
             }
         }
         Err(refused)
     }
+}
+
+/// Whether `new` is `old` with `mark` at `path`.
+fn is_only_change(old: &Node, new: &Node, path: &[&str], mark: &str) -> bool {
+    let Some((&step, rest)) = path.split_first() else {
+        return new.as_str() == Some(mark);
+    };
+    let beside = |node| Node::entries(node).filter(|(key, _)| *key != step);
+    beside(old).eq(beside(new)) && is_only_change(&old[step], &new[step], rest, mark)
 }
 
 /// Where the value to edit may start. A comment or a property can hold the same key.

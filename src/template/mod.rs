@@ -12,6 +12,7 @@ mod input;
 mod lost;
 mod marker;
 mod marks;
+mod node;
 mod path;
 mod piece;
 mod producer;
@@ -23,10 +24,9 @@ mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::{Map, Value as Node};
-
 use crate::model::{Reference, Stack};
 use budget::Budget;
+use node::Node;
 
 pub use bindings::{Bindings, SsmParameter};
 pub use deployment::{Deployment, Unit};
@@ -77,7 +77,7 @@ impl Format {
     fn read(self, text: &str) -> Result<Node, Error> {
         let not_json = |error| Error::Syntax(format!("JSON: {error}"));
         match self {
-            Self::Json => Ok(weight::all_fitted(serde_json::from_str(text).map_err(not_json)?)),
+            Self::Json => serde_json::from_str(text).map_err(not_json),
             Self::Yaml => yaml::read(text),
         }
     }
@@ -172,9 +172,8 @@ impl Template {
         Ok(holders)
     }
 
-    fn section(&self, name: &str) -> impl Iterator<Item = (&String, &Node)> {
-        let section = self.tree.get(name).and_then(Node::as_object);
-        section.into_iter().flat_map(Map::iter)
+    fn section(&self, name: &str) -> impl Iterator<Item = (&str, &Node)> {
+        self.tree[name].entries()
     }
 }
 
@@ -192,7 +191,7 @@ fn visit_strings<'a>(node: &'a Node, visit: &mut impl FnMut(&'a str)) {
     match node {
         Node::String(text) => visit(text),
         Node::Array(items) => items.iter().for_each(|item| visit_strings(item, visit)),
-        Node::Object(entries) => entries.iter().for_each(|(key, item)| {
+        Node::Object(_) => node.entries().for_each(|(key, item)| {
             visit(key);
             visit_strings(item, visit);
         }),
@@ -208,9 +207,9 @@ fn same_but(left: &Node, right: &Node, agree: &impl Fn(&str, &str) -> bool) -> b
             let mut pairs = left.iter().zip(right);
             left.len() == right.len() && pairs.all(|(l, r)| same_but(l, r, agree))
         }
-        (Node::Object(left), Node::Object(right)) => {
-            let mut pairs = left.iter().zip(right);
-            left.len() == right.len()
+        (Node::Object(lefts), Node::Object(rights)) => {
+            let mut pairs = left.entries().zip(right.entries());
+            lefts.len() == rights.len()
                 && pairs.all(|(l, r)| agree(l.0, r.0) && same_but(l.1, r.1, agree))
         }
         _ => left == right,

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::{Map, Value as Node};
-
-use super::{Deployment, Input, Template, Unit, Value};
+use super::node::{Indexed, Mapping};
+use super::{Deployment, Input, Node, Template, Unit, Value};
 
 /// What the allocator may add to a block: a header, and rounding up.
 const BLOCK_OVERHEAD: usize = 32;
@@ -27,46 +26,27 @@ impl Deployment {
     }
 }
 
-/// Frees the room that a parser left for growth, which is over half of a dense tree. Its children
-/// are left as they are.
-pub(super) fn fitted(mut node: Node) -> Node {
-    match &mut node {
-        Node::String(text) => text.shrink_to_fit(),
-        Node::Array(items) => items.shrink_to_fit(),
-        Node::Object(entries) => {
-            let grown = std::mem::replace(entries, Map::with_capacity(entries.len()));
-            for (key, item) in grown {
-                entries.insert(key, item);
-            }
-        }
-        _ => {}
-    }
-    node
-}
-
-/// The same throughout a tree.
-pub(super) fn all_fitted(mut node: Node) -> Node {
-    let fit = |child: &mut Node| *child = all_fitted(child.take());
-    match &mut node {
-        Node::Array(items) => items.iter_mut().for_each(fit),
-        Node::Object(entries) => entries.values_mut().for_each(fit),
-        _ => {}
-    }
-    fitted(node)
-}
-
 fn node(tree: &Node) -> usize {
     match tree {
-        Node::String(text) => string(text),
-        Node::Array(items) => list(items, node),
-        Node::Object(entries) => {
-            // A list of entries with their hashes, and an index that may be under half full.
-            let slots = block(entries.len() * size_of::<(usize, String, Node)>());
-            let index = block(32 + 3 * entries.len() * size_of::<usize>());
-            let contents = entries.iter().map(|(key, item)| string(key) + node(item));
-            slots + index + contents.sum::<usize>()
+        Node::Null => 0,
+        Node::Literal(text) | Node::String(text) => block(text.len()),
+        Node::Array(items) => block(size_of_val(&**items)) + items.iter().map(node).sum::<usize>(),
+        Node::Object(mapping) => {
+            let contents = tree.entries().map(|(key, item)| block(key.len()) + node(item));
+            slots(mapping) + contents.sum::<usize>()
         }
-        _ => 0,
+    }
+}
+
+fn slots(mapping: &Mapping) -> usize {
+    match mapping {
+        Mapping::Short(entries) => block(size_of_val(&**entries)),
+        // A list of entries with their hashes, and an index that may be under half full.
+        Mapping::Long(indexed) => {
+            block(size_of::<Indexed>())
+                + block(indexed.len() * size_of::<(usize, Box<str>, Node)>())
+                + block(3 * indexed.len() * size_of::<usize>())
+        }
     }
 }
 

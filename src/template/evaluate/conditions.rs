@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value as Node;
-
 use super::functions::logic;
 use super::summary::summarise;
 use super::{Evaluator, copy, only_entry, pay_for};
-use crate::template::{Error, Value};
+use crate::template::{Error, Node, Value};
 
 pub(super) enum Condition<'a> {
     /// Waiting for the conditions that it names.
@@ -83,13 +81,13 @@ impl<'a> Evaluator<'a> {
 
 /// Calls `visit` with each condition that `expression` names.
 fn visit_named<'a>(expression: &'a Node, visit: &mut impl FnMut(&'a str)) {
-    let named = expression["Condition"].as_str().or(expression["Fn::If"][0].as_str());
-    if let Some(name) = named {
+    let chooser = expression["Fn::If"].items().first().and_then(Node::as_str);
+    if let Some(name) = expression["Condition"].as_str().or(chooser) {
         visit(name);
     }
     match expression {
         Node::Array(items) => items.iter().for_each(|item| visit_named(item, visit)),
-        Node::Object(entries) => entries.values().for_each(|item| visit_named(item, visit)),
+        Node::Object(_) => expression.entries().for_each(|(_, item)| visit_named(item, visit)),
         _ => {}
     }
 }

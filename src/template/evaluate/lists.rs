@@ -1,11 +1,9 @@
 //! `Fn::Select` and `Fn::Split`. A template can pick from one long list hundreds of times, so an
 //! item is taken from where the list is kept, without building the list.
 
-use serde_json::Value as Node;
-
 use super::summary::summarise;
 use super::{Evaluator, arguments, copy, only_entry};
-use crate::template::{Budget, Error, Value};
+use crate::template::{Budget, Error, Node, Value};
 
 impl<'a> Evaluator<'a> {
     pub(super) fn select(&mut self, index: &'a Node, list: &'a Node) -> Result<Value, Error> {
@@ -52,7 +50,7 @@ impl<'a> Evaluator<'a> {
 
     /// An item of a list of strings in `Mappings`.
     fn mapped_item(&mut self, keys: &[Value], position: usize) -> Result<Option<&'a Node>, Error> {
-        let list = self.mapped_node(keys).and_then(Node::as_array);
+        let list = self.mapped_node(keys).map(Node::items);
         let Some(items) = list.and_then(|items| items.get(..=position)) else {
             return Ok(None);
         };

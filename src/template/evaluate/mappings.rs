@@ -2,12 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Map, Value as Node};
-
 use super::functions::may_be_read_alike;
 use super::{Evaluator, pay_for};
 use crate::template::reference::OPEN;
-use crate::template::{Budget, Error, Value, visit_strings};
+use crate::template::{Budget, Error, Node, Value, visit_strings};
 
 /// A mapping's name, and its two levels of keys.
 const KEYS: usize = 3;
@@ -46,7 +44,7 @@ fn collect_references<'a>(
             }
         });
     }
-    for (key, item) in node.as_object().into_iter().flat_map(Map::iter) {
+    for (key, item) in node.entries() {
         keys.push(key);
         collect_references(item, keys, found);
         keys.pop();
@@ -72,7 +70,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn mapped_node(&mut self, keys: &[Value]) -> Option<&'a Node> {
         let mut node = &self.template.tree["Mappings"];
         for key in keys.iter().take(KEYS) {
-            let (key, item) = node.as_object()?.get_key_value(key.as_text()?)?;
+            let (key, item) = node.entry(key.as_text()?)?;
             self.used(key);
             node = item;
         }

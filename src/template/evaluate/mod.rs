@@ -12,11 +12,9 @@ mod summary;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value as Node;
-
 use super::marks::MARKS;
 use super::value::Joiner;
-use super::{Bindings, Budget, Error, MAX_DEPTH, Template, Value};
+use super::{Bindings, Budget, Error, MAX_DEPTH, Node, Template, Value};
 use conditions::Condition;
 use functions::{attribute, equals, join};
 use mappings::MappedReference;
@@ -61,7 +59,7 @@ impl<'a> Evaluator<'a> {
         self.deeper(|this| match node {
             Node::Null => Ok(Value::Absent),
             Node::String(text) => Ok(Value::Text(this.used(text).to_owned())),
-            Node::Bool(_) | Node::Number(_) => Ok(Value::Text(node.to_string())),
+            Node::Literal(text) => Ok(Value::Text(text.to_string())),
             Node::Array(items) => this.values(items).map(Value::List),
             Node::Object(entries) => match only_entry(node) {
                 Some(("Ref", Node::String(name))) => this.reference(name),
@@ -70,7 +68,7 @@ impl<'a> Evaluator<'a> {
                 }
                 _ => {
                     let mut map = Vec::with_capacity(entries.len());
-                    for (key, item) in entries {
+                    for (key, item) in node.entries() {
                         map.push((this.used(key).to_owned(), this.value(item)?));
                     }
                     Ok(Value::Map(map.into()))
@@ -207,8 +205,10 @@ impl<'a> Evaluator<'a> {
 }
 
 fn only_entry(node: &Node) -> Option<(&str, &Node)> {
-    let entries = node.as_object().filter(|entries| entries.len() == 1)?;
-    entries.iter().next().map(|(key, item)| (&**key, item))
+    match node {
+        Node::Object(entries) if entries.len() == 1 => node.entries().next(),
+        _ => None,
+    }
 }
 
 /// A function's only argument need not be in a list.

@@ -2,14 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::Value as Node;
-
 use super::mask;
 use super::places::{self, Place};
 use super::typed::Surroundings;
 use crate::model::Stack;
 use crate::template::marks::{MARKS, Mark, Marked};
-use crate::template::{Deployment, Path, Template};
+use crate::template::{Deployment, Node, Path, Template};
 
 /// Far more than evidence could settle. Past it, only each owner's first doubt is listed.
 const MAX_LISTED_BYTES: usize = 16_000_000;

@@ -1,9 +1,7 @@
 //! Walks the strings of a template, and says where each one is.
 
-use serde_json::Value as Node;
-
-use crate::template::Path;
 use crate::template::marks::Marked;
+use crate::template::{Node, Path};
 
 /// Far beyond the keys on any real path. Stopping here keeps the work for each string small.
 const MAX_KEY_BYTES: usize = 2048;
@@ -69,8 +67,8 @@ fn descend<'a>(node: &'a Node, place: &mut Place<'a>, visit: &mut impl FnMut(&Pl
                 place.steps.pop();
             }
         }
-        Node::Object(entries) => {
-            for (key, item) in entries {
+        Node::Object(_) => {
+            for (key, item) in node.entries() {
                 place.steps.push(Step::Key(&key[..key.floor_char_boundary(MAX_KEY_BYTES)]));
                 place.is_key = true;
                 visit(place, key);

@@ -2,12 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde_json::Value as Node;
-
 use super::{Doubt, comes_back_as_a_mark, outline};
 use crate::model::Stack;
 use crate::template::marks::{self, MARKS, Mark, Marked};
-use crate::template::{Deployment, Error, Format, Template, same_but, yaml};
+use crate::template::{Deployment, Error, Format, Node, Template, same_but, yaml};
 
 /// What the evidence says that each mark stands for, by its number.
 #[derive(Default)]

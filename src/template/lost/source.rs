@@ -8,13 +8,11 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value as Node;
-
 use super::places::{self, Place};
 use super::settle::Findings;
 use super::{comes_back_as_a_mark, outline, without_targets};
 use crate::template::marks::{MARKS, Marked};
-use crate::template::{Error, Template};
+use crate::template::{Error, Node, Template};
 
 /// CloudFormation's limit.
 const MAX_LOGICAL_ID: usize = 255;

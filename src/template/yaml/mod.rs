@@ -1,4 +1,4 @@
-//! Builds a JSON tree from CloudFormation's YAML.
+//! Builds a tree from CloudFormation's YAML.
 //!
 //! Scalars stay text. CloudFormation reads `0080` and `yes` by rules of its own, and nothing here
 //! is ever written back from the tree.
@@ -9,9 +9,9 @@ mod mend;
 use std::collections::HashMap;
 
 use libyaml_safer::{EventData, ScalarStyle};
-use serde_json::{Map, Value as Node};
 
-use super::{Budget, Error, MAX_DEPTH, weight};
+use super::node::Indexed;
+use super::{Budget, Error, MAX_DEPTH, Node};
 use libyaml::Events;
 
 pub(super) use libyaml::{explicit_keys, scan};
@@ -68,7 +68,7 @@ impl Reader {
                 let node = if is_bare && is_null(&value) {
                     Node::Null
                 } else {
-                    weight::fitted(value.into())
+                    Node::String(value.as_str().into())
                 };
                 (node, anchor, tag)
             }
@@ -90,17 +90,17 @@ impl Reader {
         let mut items = Vec::new();
         loop {
             match self.events.next()? {
-                EventData::SequenceEnd => return Ok(weight::fitted(items.into())),
+                EventData::SequenceEnd => return Ok(Node::Array(items.into())),
                 event => items.push(self.node(event, depth)?),
             }
         }
     }
 
     fn mapping(&mut self, depth: usize) -> Result<Node, Error> {
-        let mut entries = Map::new();
+        let mut entries = Indexed::new();
         loop {
             let key = match self.events.next()? {
-                EventData::MappingEnd => return Ok(weight::fitted(entries.into())),
+                EventData::MappingEnd => return Ok(entries.into()),
                 event => match self.node(event, depth)? {
                     Node::String(key) => key,
                     Node::Null => "null".into(),
@@ -109,8 +109,8 @@ impl Reader {
             };
             let event = self.events.next()?;
             match self.node(event, depth)? {
-                Node::Array(merged) if key == "<<" => merge(&mut entries, merged),
-                merged @ Node::Object(_) if key == "<<" => merge(&mut entries, vec![merged]),
+                Node::Array(merged) if &*key == "<<" => merge(&mut entries, &merged),
+                merged @ Node::Object(_) if &*key == "<<" => merge(&mut entries, &[merged]),
                 value => drop(entries.insert(key, value)),
             }
         }
@@ -132,18 +132,13 @@ fn expand(tag: Option<&str>, node: Node) -> Node {
         Some(name @ ("Ref" | "Condition")) => name.to_owned(),
         Some(name) => format!("Fn::{name}"),
     };
-    weight::fitted(Map::from_iter([(function, node)]).into())
+    Indexed::from([(function.into(), node)]).into()
 }
 
 /// `<<` supplies the keys that a mapping does not have itself.
-fn merge(entries: &mut Map<String, Node>, merged: Vec<Node>) {
-    for node in merged {
-        let Node::Object(defaults) = node else {
-            continue;
-        };
-        for (key, value) in defaults {
-            entries.entry(key).or_insert(value);
-        }
+fn merge(entries: &mut Indexed, merged: &[Node]) {
+    for (key, value) in merged.iter().flat_map(Node::entries) {
+        entries.entry(key.into()).or_insert_with(|| value.clone());
     }
 }
 
@@ -156,7 +151,7 @@ fn copy(node: &Node, depth: usize, budget: &mut Budget) -> Result<Node, Error> {
         budget.spend(Budget::NODE + node.as_str().map_or(0, str::len))?;
         match node {
             Node::Array(items) => items.iter().try_for_each(|i| weigh(i, depth + 1, budget)),
-            Node::Object(entries) => entries.iter().try_for_each(|(key, item)| {
+            Node::Object(_) => node.entries().try_for_each(|(key, item)| {
                 budget.spend(Budget::NODE + key.len())?;
                 weigh(item, depth + 1, budget)
             }),

@@ -4,6 +4,7 @@ mod limits;
 mod lost;
 mod producer;
 mod renaming;
+mod tree;
 mod yaml;
 
 use serde_json::Value as Node;
