@@ -170,15 +170,24 @@ pub async fn memory() {
         let items = item.repeat((990_000 - text.len()) / item.len());
         format!("{text}    Metadata: {{Items: [{items}]}}\n")
     };
+    // Each of these has the template read or evaluated again.
+    let costliest = filled_with("a,")
+        .replace("String, Default: prod", "'AWS::SSM::Parameter::Value<String>', Default: /stage")
+        .replace(
+            "      Environment:",
+            &format!("      Description: Why?\n      Handler: '{{{{resolve:ssm:{KEY}}}}}'\n      Environment:"),
+        );
     for (shape, text) in [
         ("YAML of small intrinsic functions", inputs::template(499, 990_000)),
         ("JSON of the same", inputs::json_template(499, 980_000)),
         ("YAML of 247,000 one-letter mappings", filled_with("{a},")),
         ("YAML of 495,000 one-letter strings", filled_with("a,")),
         ("YAML of 450,000 nested lists", filled_with("[[[[[]]]]],")),
+        ("The strings, kept, with a typed parameter that moved and a `?` to settle", costliest),
     ] {
         let sim = inputs::account();
         let _server = sim.serve().await.unwrap();
+        sim.put("/stage", "prod");
         let stacks: Vec<_> = (0..40).map(|n| format!("app{n}")).collect();
         for stack in &stacks {
             // Each declares a parameter of its own.
@@ -186,6 +195,7 @@ pub async fn memory() {
             sim.deploy(Deploy::new(stack, text).role(ROLE)).unwrap();
         }
         let mut function = prepare(&mut Table::default(), &sim).await;
+        sim.put("/stage", "live");
         sim.recreate(KEY, "new");
         function.invoke(json!({"action": "repair"})).await;
         assert!(stacks.iter().all(|stack| sim.blocked(stack).is_none()));

@@ -67,7 +67,7 @@ fn part(unit: &Unit, name: &str, physical_id: &str, deployed: &dyn Deployed) -> 
         }
         // Lambda takes a function's name wherever it takes its ARN.
         (_, "FunctionName", Some(Value::Attribute { resource, name: Some(attribute) }))
-            if attribute == "Arn" =>
+            if &**attribute == "Arn" =>
         {
             deployed.physical_id(resource).map(String::from)
         }

@@ -47,7 +47,8 @@ impl<'a> InputFinder<'a> {
             Value::Absent | Value::Hidden { .. } => Ok(()),
             Value::Text(text) => self.scan(text),
             Value::Attribute { resource, name } => {
-                self.add(Input::Attribute { resource: resource.clone(), name: name.clone() })
+                let name = name.as_deref().map(String::from);
+                self.add(Input::Attribute { resource: resource.to_string(), name })
             }
             Value::List(items) => items
                 .iter()
@@ -77,7 +78,7 @@ impl<'a> InputFinder<'a> {
                 self.visit(no, placed)
             }
             Value::Call(name, arguments) => {
-                if name == "Fn::GetStackOutput" {
+                if &**name == "Fn::GetStackOutput" {
                     self.add(Input::StackOutput)?;
                 }
                 arguments.iter().try_for_each(|a| self.visit(a, false))

@@ -4,7 +4,8 @@ use super::marks::MARKS;
 use super::{Budget, Entries};
 use crate::model::Reference;
 
-/// It has no `Debug`, because parameters' values flow into it.
+/// It has no `Debug`, because parameters' values flow into it. A dense template has half a million
+/// of these, so the largest variants box their names.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Value {
     /// `AWS::NoValue`, or null.
@@ -15,8 +16,8 @@ pub enum Value {
     Map(Entries),
     /// A resource's attribute, or with no name its `Ref`.
     Attribute {
-        resource: String,
-        name: Option<String>,
+        resource: Box<str>,
+        name: Option<Box<str>>,
     },
     /// A parameter whose value we cannot see. With `moved`, it is no longer what was deployed.
     Hidden {
@@ -29,7 +30,7 @@ pub enum Value {
     Either(Box<[Value; 3]>),
     /// Any other function that cannot be worked out, and all that its result depends on. For a
     /// condition or `Fn::Select`, a hash stands for the parts that read nothing.
-    Call(String, Vec<Value>),
+    Call(Box<str>, Vec<Value>),
 }
 
 impl Value {
@@ -98,7 +99,7 @@ impl Value {
             Self::Text(text) => sum(text.len(), []),
             Self::Hidden { parameter, .. } => sum(parameter.len(), []),
             Self::Attribute { resource, name } => {
-                sum(resource.len() + name.as_ref().map_or(0, String::len), [])
+                sum(resource.len() + name.as_deref().map_or(0, str::len), [])
             }
             Self::List(parts) | Self::Concat(parts) => sum(0, parts),
             Self::Call(name, parts) => sum(name.len(), parts),

@@ -68,9 +68,11 @@ fn value(evaluated: &Value) -> usize {
     match evaluated {
         Value::Absent => 0,
         Value::Text(text) | Value::Hidden { parameter: text, .. } => string(text),
-        Value::Attribute { resource, name } => string(resource) + name.as_ref().map_or(0, string),
+        Value::Attribute { resource, name } => {
+            block(resource.len()) + block(name.as_deref().map_or(0, str::len))
+        }
         Value::List(parts) | Value::Concat(parts) => list(parts, value),
-        Value::Call(name, parts) => string(name) + list(parts, value),
+        Value::Call(name, parts) => block(name.len()) + list(parts, value),
         Value::Either(parts) => {
             block(size_of_val(&**parts)) + parts.iter().map(value).sum::<usize>()
         }

@@ -6,8 +6,8 @@ use crate::template::value::Joiner;
 /// `Resource` or `Resource.Attribute`.
 pub(super) fn attribute(dotted: &str) -> Value {
     let (resource, name) = match dotted.split_once('.') {
-        Some((resource, name)) => (resource.to_owned(), Some(name.to_owned())),
-        None => (dotted.to_owned(), None),
+        Some((resource, name)) => (resource.into(), Some(name.into())),
+        None => (dotted.into(), None),
     };
     Value::Attribute { resource, name }
 }
@@ -68,7 +68,7 @@ pub(super) fn logic(name: &str, operands: Vec<Value>) -> Value {
         ("Fn::Or", _) if is_all_known => Value::truth(false),
         _ => {
             let unknown = operands.into_iter().filter(|operand| operand.as_truth().is_none());
-            Value::Call(name.to_owned(), unknown.collect())
+            Value::Call(name.into(), unknown.collect())
         }
     }
 }

@@ -169,7 +169,7 @@ impl<'a> Evaluator<'a> {
             ("Fn::Equals", [left, right]) => equals(left, right).map(Value::truth),
             _ => None,
         };
-        Ok(known.unwrap_or_else(|| Value::Call(name.to_owned(), arguments)))
+        Ok(known.unwrap_or_else(|| Value::Call(name.into(), arguments)))
     }
 
     fn choose(&mut self, condition: &'a str, yes: &'a Node, no: &'a Node) -> Result<Value, Error> {

@@ -19,7 +19,7 @@ pub(super) fn summarise(function: &str, arguments: &[Value]) -> Value {
         seen: HashSet::new(),
     };
     arguments.iter().for_each(|argument| summary.add(argument));
-    Value::Call(function.to_owned(), summary.parts)
+    Value::Call(function.into(), summary.parts)
 }
 
 struct Summary<'a> {
@@ -53,7 +53,7 @@ fn reads_something_itself(value: &Value) -> bool {
         Value::Text(text) => text.contains(OPEN),
         Value::Concat(parts) => parts.iter().filter_map(Value::as_text).any(|t| t.contains(OPEN)),
         Value::Map(entries) => entries.keys().any(|key| key.contains(OPEN)),
-        Value::Call(name, _) => name == "Fn::GetStackOutput",
+        Value::Call(name, _) => &**name == "Fn::GetStackOutput",
         Value::Absent | Value::Hidden { .. } | Value::List(_) | Value::Either(_) => false,
     }
 }

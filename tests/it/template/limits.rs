@@ -115,5 +115,5 @@ fn weight_follows_what_is_held_and_not_only_the_text() {
     };
     assert_eq!(weights("x".repeat(100_000).into()), [2, 1]);
     let dense = weights(vec![json!({"Key": "a", "Value": "b"}); 5000].into());
-    assert!(dense.iter().all(|ratio| (8..20).contains(ratio)), "{dense:?}");
+    assert!(dense.iter().all(|ratio| (7..20).contains(ratio)), "{dense:?}");
 }
