@@ -1,4 +1,4 @@
-//! Admits templates by their size. Parsed, one takes from ten to over a hundred times its text.
+//! Admits templates by their size. Parsed, one takes from two to about eighty times its text.
 
 use std::sync::Arc;
 
