@@ -9,7 +9,7 @@ use super::parameters::copies_named;
 use super::reasons::mismatched_pins;
 use super::{Api, Aws, Error, millis};
 use crate::model::{
-    ChangeSets, History, Phase, Revision, Schema, Secret, Stack, StackEvent, StackId,
+    ChangeSets, History, Millis, Phase, Revision, Schema, Secret, Stack, StackEvent, StackId,
     StackParameter, Status, Token,
 };
 
@@ -150,10 +150,13 @@ impl Aws {
                 sets.pending.extend(set.change_set_name.clone());
             }
             let reason = set.status_reason().unwrap_or_default();
-            sets.mismatched.extend(mismatched_pins(reason));
+            let created = set.creation_time().map_or(0, millis);
+            let note = |latest: &mut Millis| *latest = created.max(*latest);
+            for pin in mismatched_pins(reason) {
+                note(sets.mismatched.entry(pin).or_default());
+            }
             for copy in copies_named(reason) {
-                let latest = sets.not_found.entry(copy).or_default();
-                *latest = set.creation_time().map_or(0, millis).max(*latest);
+                note(sets.not_found.entry(copy).or_default());
             }
         }
         Ok(sets)

@@ -1,6 +1,6 @@
 //! A stack as CloudFormation describes it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -115,8 +115,8 @@ impl Stack {
 pub struct ChangeSets {
     /// The names of those that an update would void.
     pub pending: Vec<String>,
-    /// Pins that CloudFormation has said do not match their parameter.
-    pub mismatched: BTreeSet<(Name, Pin)>,
+    /// Pins that CloudFormation has said do not match their parameter, and when it last did.
+    pub mismatched: BTreeMap<(Name, Pin), Millis>,
     /// Parameters that it has said cannot be found, and when it last did.
     pub not_found: BTreeMap<Name, Millis>,
 }

@@ -238,7 +238,14 @@ fn cloudformation_objects(context: &Context, pin: &Checked) -> Answer<bool> {
         return Ok(false);
     };
     let key = (name.clone(), stamp);
-    Ok(context.occasion.mismatched.contains(&key) || change_sets.mismatched.contains(&key))
+    if context.occasion.mismatched.contains(&key) {
+        return Ok(true);
+    }
+    // A failed change set stays listed, but a deploy since then has had the pin accepted.
+    match change_sets.mismatched.get(&key) {
+        Some(refused) => Ok(*refused >= context.facts.history()?.deployed_since()),
+        None => Ok(false),
+    }
 }
 
 fn course<'a>(

@@ -198,6 +198,23 @@ async fn a_failed_change_set_is_believed_over_parameter_store() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_change_set_that_failed_before_the_last_deploy_is_not_believed() {
+    let dialect =
+        Dialect { overwrite_breaks_pin: true, pins_explicit_versions: true, ..Dialect::default() };
+    let mut account = Account::speaking(dialect).serving([app("app")]).await;
+    let by_version = APP.replace(KEY, &format!("{KEY}:1")) + "          RELEASE: next\n";
+    account.sim.put(KEY, NEW);
+    account.sim.deploy(next_release("app")).unwrap_err();
+
+    // The stack gets the very pin that was refused, this time as its author's choice.
+    account.sim.advance(DAY);
+    account.sim.deploy(Deploy::new("app", by_version).direct()).unwrap();
+    account.sim.advance(DAY);
+    assert_eq!(account.ask("repair", "app").await, "healthy");
+    assert_eq!(account.updates("app"), 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_lagging_read_never_moves_a_pin_backwards() {
     let mut account = Account::new().serving([app("app")]).await;
     account.recreate(NEW).await;
