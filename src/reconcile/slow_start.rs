@@ -26,10 +26,28 @@ pub(super) enum Turn {
     Wait(Standing),
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lease {
+    /// Its time is up, and no update has appeared.
+    Lapsed,
+    /// It is in force or has done its work, or there is none.
+    InOrder,
+}
+
 impl Engine {
+    /// A turn that has lapsed counts as free. Clearing it is left to whoever takes the next, so
+    /// that a look at a held stack writes nothing.
     pub(super) async fn standing(&self, kind: RepairKind) -> Result<Standing, Error> {
-        let trials = self.revise_trials(kind, async |trials| self.catch_up(trials, LEASE).await);
-        Ok(trials.await?.standing(self.aws.now()))
+        let mut lease = Lease::InOrder;
+        let catching_up = self.revise_trials(kind, async |trials| {
+            lease = self.catch_up(trials, LEASE).await?;
+            Ok(())
+        });
+        let mut trials = catching_up.await?;
+        if lease == Lease::Lapsed {
+            trials.running = None;
+        }
+        Ok(trials.standing(self.aws.now()))
     }
 
     /// `is_waived` if the plan has gone past `unproven`. Otherwise a second failure may be news to it.
@@ -52,6 +70,11 @@ impl Engine {
             other_tokens: BTreeSet::new(),
         };
         let trials = self.revise_trials(update.kind, async |trials| {
+            if trials.running.as_ref().is_some_and(|turn| ours.claimed - turn.claimed >= LEASE)
+                && self.catch_up(trials, LEASE).await? == Lease::Lapsed
+            {
+                trials.running = None;
+            }
             let is_ours = match trials.standing(ours.claimed) {
                 Standing::Open => true,
                 Standing::Trying(stack) => stack == ours.stack,
@@ -77,8 +100,9 @@ impl Engine {
             if let Some(running) = &mut trials.running
                 && running.claims.remove(&claim)
                 && running.claims.is_empty()
+                && self.catch_up(trials, 0).await? == Lease::Lapsed
             {
-                self.catch_up(trials, 0).await?;
+                trials.running = None;
             }
             Ok(())
         });
@@ -115,10 +139,10 @@ impl Engine {
         }
     }
 
-    /// Finds out what has become of the running trial, if there is one.
-    async fn catch_up(&self, trials: &mut Trials, lease: Millis) -> Result<(), Error> {
+    /// Records the result of the running trial, if there is one and it has ended.
+    async fn catch_up(&self, trials: &mut Trials, lease: Millis) -> Result<Lease, Error> {
         let Some(trial) = trials.running.clone() else {
-            return Ok(());
+            return Ok(Lease::InOrder);
         };
         let (now, stack) = (self.aws.now(), &trial.stack);
         let is_leased = now - trial.claimed < lease;
@@ -140,9 +164,9 @@ impl Engine {
                 trials.record(sent, result, now);
             }
         } else if !is_leased {
-            trials.record(&trial.token, TrialResult::Void, now);
+            return Ok(Lease::Lapsed);
         }
-        Ok(())
+        Ok(Lease::InOrder)
     }
 
     /// Reads, revises and writes back, unless someone else has written meanwhile. With no bucket,
@@ -150,7 +174,7 @@ impl Engine {
     async fn revise_trials(
         &self,
         kind: RepairKind,
-        revise: impl AsyncFn(&mut Trials) -> Result<(), Error>,
+        mut revise: impl AsyncFnMut(&mut Trials) -> Result<(), Error>,
     ) -> Result<Trials, Error> {
         let mut remembered = self.trials.lock().await;
         let remembered = remembered.entry(kind).or_default();

@@ -197,6 +197,24 @@ async fn a_crash_after_taking_the_turn_leaves_nobody_waiting() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_turn_that_has_lapsed_is_free_and_looking_at_it_writes_nothing() {
+    let mut account = serving(Account::new(), fleet(2)).await;
+    account.recreate_unheard(NEW);
+    account.at((Phase::Before, "UpdateStack"), 1, |_| Fault::Hang);
+    let handler = account.handler();
+    let dying = handler.handle(json!({"action": "repair", "stacks": ["app0"]}), TIMEOUT);
+    timeout(Duration::from_secs(3), dying).await.unwrap_err();
+    account.restart();
+    account.sim.advance(HOUR);
+
+    let turn = |account: &Account| account.sim.object(BUCKET, "v1/trials/rollout").unwrap();
+    let lapsed = turn(&account);
+    assert_eq!(account.ask("plan", "app1").await, "repairable");
+    assert_eq!(turn(&account), lapsed);
+    assert_eq!(account.ask("repair", "app1").await, "repaired");
+}
+
+#[tokio::test(start_paused = true)]
 async fn two_processes_share_one_turn() {
     let mut account = serving(Account::new(), fleet(2)).await;
     account.sim.set_latency(Duration::from_millis(50));
