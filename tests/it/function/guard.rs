@@ -70,15 +70,15 @@ Resources:
   Launch:
     Type: AWS::EC2::LaunchTemplate
     Properties: {LaunchTemplateData: {KeyName: '{{resolve:ssm:/key}}'}}
-  Group:
-    Type: AWS::AutoScaling::AutoScalingGroup
-    Properties: {LaunchTemplate: {Version: !GetAtt Launch.LatestVersionNumber}, DesiredCapacity: '2'}
+  Launcher:
+    Type: AWS::Lambda::Function
+    Properties: {Environment: {Variables: {VERSION: !GetAtt Launch.LatestVersionNumber}}}
 ";
     let mut account = serving(minding_pins(), template).await;
     account.expected_harm = vec![HarmKind::DoomedUpdate];
-    account.sim.edit_resource("app", "Group", "DesiredCapacity", "9");
+    account.sim.edit_resource("app", "Launcher", "Environment.Variables.DEBUG", "on");
     account.recreate(OLD).await;
-    assert_denied(&account, "Group");
+    assert_denied(&account, "Launcher");
 }
 
 #[tokio::test(start_paused = true)]
