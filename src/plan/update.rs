@@ -130,6 +130,7 @@ impl Draft {
     /// The corrected template. Checking it costs as much as all the rest of a plan.
     pub fn template(&self, facts: &Facts) -> Answer<String> {
         let template = facts.template.splice(&self.edits.moves)?;
+        // The deployment is freed at once: a marker takes yet another tree.
         let references =
             versioned(template.references()?, &Deployment::new(&template, &facts.bindings)?);
         let mut stamped = references.iter().filter_map(|r| Some((r.name.clone(), r.pin()?)));

@@ -46,7 +46,7 @@ impl Node {
         matches!(self, Self::Object(_))
     }
 
-    /// None, unless it is a list.
+    /// Empty, unless it is a list.
     pub fn items(&self) -> &[Self] {
         match self {
             Self::Array(items) => items,
@@ -54,7 +54,7 @@ impl Node {
         }
     }
 
-    /// None, unless it is a mapping.
+    /// Empty, unless it is a mapping.
     pub fn entries(&self) -> impl Iterator<Item = (&str, &Self)> {
         (0..).map_while(move |position| match self {
             Self::Object(mapping) => mapping.entry_at(position),
@@ -92,6 +92,13 @@ impl Mapping {
         match self {
             Self::Short(entries) => entries.len(),
             Self::Long(indexed) => indexed.len(),
+        }
+    }
+
+    pub fn into_entries(self) -> Vec<(Box<str>, Node)> {
+        match self {
+            Self::Short(entries) => entries.into(),
+            Self::Long(indexed) => indexed.into_iter().collect(),
         }
     }
 

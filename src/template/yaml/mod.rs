@@ -109,8 +109,8 @@ impl Reader {
             };
             let event = self.events.next()?;
             match self.node(event, depth)? {
-                Node::Array(merged) if &*key == "<<" => merge(&mut entries, &merged),
-                merged @ Node::Object(_) if &*key == "<<" => merge(&mut entries, &[merged]),
+                Node::Array(merged) if &*key == "<<" => merge(&mut entries, merged.into()),
+                merged @ Node::Object(_) if &*key == "<<" => merge(&mut entries, vec![merged]),
                 value => drop(entries.insert(key, value)),
             }
         }
@@ -136,9 +136,14 @@ fn expand(tag: Option<&str>, node: Node) -> Node {
 }
 
 /// `<<` supplies the keys that a mapping does not have itself.
-fn merge(entries: &mut Indexed, merged: &[Node]) {
-    for (key, value) in merged.iter().flat_map(Node::entries) {
-        entries.entry(key.into()).or_insert_with(|| value.clone());
+fn merge(entries: &mut Indexed, merged: Vec<Node>) {
+    for node in merged {
+        let Node::Object(defaults) = node else {
+            continue;
+        };
+        for (key, value) in defaults.into_entries() {
+            entries.entry(key).or_insert(value);
+        }
     }
 }
 
